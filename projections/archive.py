@@ -35,7 +35,7 @@ class ArchivedFile(NamedTuple):
 
 class Archive(Cache):
     name = "archive"
-    version = 1
+    version = "a"
     needs_order = True
     schema = """
         CREATE TABLE files (

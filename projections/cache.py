@@ -6,16 +6,17 @@ import os
 import shutil
 import sqlite3
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import ClassVar, TypeVar
 
 import msgspec
 
-from memkit.store.errors import StoreUnavailable
+from memkit.store.errors import Busy, StoreUnavailable
 from memkit.store.log import Cursor
 from memkit.store.record import Record
 from memkit.store.space import Space
@@ -31,6 +32,10 @@ _ATTEMPTS_MAX = 100
 _FOLDER_CHANGED = (errno.ENOENT, errno.EEXIST, errno.ENOTEMPTY)
 # Faults of the machine, which a rebuild would not cure.
 _NOT_DAMAGE = ("SQLITE_FULL", "SQLITE_NOMEM", "SQLITE_BUSY")
+# A server from before an upgrade may still be running, so its cache stays until it has lain idle this long.
+_OTHER_VERSION_KEPT_S = 7 * 86400
+# Each open cache holds three files, and macOS allows a process 256.
+_OPEN_MAX = 16
 
 
 class Unusable(Exception):
@@ -91,12 +96,40 @@ def _remove_builds(home: Path) -> None:
             shutil.rmtree(old)
 
 
+def _remove_if_abandoned(store: Store, home: Path) -> None:
+    with suppress(Busy, OSError):
+        written = [file.stat().st_mtime for file in home.glob("*/cache.sqlite*")]
+        if written and max(written) < time.time() - _OTHER_VERSION_KEPT_S:
+            with store.disk.lock(home / "lock", 0):
+                _remove_builds(home)
+
+
+class _OpenCaches:
+    """Closes the caches that were used longest ago, so that a store of many projects needs few files."""
+
+    def __init__(self, _: Store) -> None:
+        self._by_last_use: dict[Cache, None] = {}
+        self._lock = threading.Lock()
+
+    def note_use(self, cache: "Cache") -> None:
+        with self._lock:
+            self._by_last_use.pop(cache, None)
+            self._by_last_use[cache] = None
+            for oldest in list(self._by_last_use)[:-_OPEN_MAX]:
+                if oldest.close_if_idle():
+                    del self._by_last_use[oldest]
+
+
 class Cache(ABC):
-    """Each build has a folder of its own, so a process that still holds an old one harms nothing."""
+    """Lives in `cache/<space>.<version>.<name>/`, so that two releases never touch each other's.
+
+    Each build has a folder of its own in there, so a process that still holds an old one harms nothing.
+    """
 
     name: ClassVar[str]
-    # Raise it whenever the schema, or what is derived into it, changes.
-    version: ClassVar[int]
+    # Take the next letter whenever the schema, or what is derived into it, changes. It is not a number,
+    # because `purge` of release 1.0 refuses a cache folder with a digit in its name.
+    version: ClassVar[str]
     schema: ClassVar[str]
     # True if `apply` needs records by clock: a late arrival then causes a rebuild.
     needs_order: ClassVar[bool] = False
@@ -108,6 +141,8 @@ class Cache(ABC):
         self.wait_s: float | None = None
         self._db: sqlite3.Connection | None = None
         self._thread_lock = threading.RLock()
+        self._calls_under_way = 0
+        self._open_caches = store.shared(_OpenCaches)
 
     @abstractmethod
     def apply(self, db: sqlite3.Connection, records: Iterator[Record]) -> None:
@@ -153,8 +188,28 @@ class Cache(ABC):
                 self._db.close()
                 self._db = None
 
+    def close_if_idle(self) -> bool:
+        if not self._thread_lock.acquire(blocking=False):
+            return False
+        try:
+            if not self._calls_under_way:
+                self.close()
+            return not self._calls_under_way
+        finally:
+            self._thread_lock.release()
+
+    @contextmanager
+    def _in_use(self) -> Iterator[None]:
+        with self._thread_lock:
+            self._calls_under_way += 1
+            try:
+                self._open_caches.note_use(self)
+                yield
+            finally:
+                self._calls_under_way -= 1
+
     def _home(self) -> Path:
-        home = cache_root(self.store) / (_prefix(self.space) + self.name)
+        home = cache_root(self.store) / f"{_prefix(self.space)}{self.version}.{self.name}"
         if not home.exists():
             home.mkdir(0o700, exist_ok=True)
         return home
@@ -164,14 +219,14 @@ class Cache(ABC):
 
     def _stamp(self, home: Path) -> str:
         # The inode tells a copied cache, which may have been caught in mid-write.
-        return f"v{self.version}-{self.space.erasure_stamp()}-{home.stat().st_ino:x}-"
+        return f"v-{self.space.erasure_stamp()}-{home.stat().st_ino:x}-"
 
     def _current_build(self, home: Path) -> Path | None:
         stamp = self._stamp(home)
         return next((home / name for name in os.listdir(home) if name.startswith(stamp)), None)
 
     def _healing(self, action: Callable[[sqlite3.Connection], T], wait_s: float | None) -> T:
-        with self._thread_lock:
+        with self._in_use():
             rebuilds = 0
             for attempt in range(1, _ATTEMPTS_MAX + 1):
                 try:
@@ -198,6 +253,9 @@ class Cache(ABC):
                 build = self._current_build(home) or self._new_build(home)
         if self._db is None or build != self.folder:
             self.close()
+            # Deleting a large index takes longer than a caller who will not wait can spare.
+            if build != self.folder and self.wait_s is None:
+                self._remove_other_versions(home)
             self.folder = build
             self._db = sqlite3.connect(
                 f"{(build / 'cache.sqlite').absolute().as_uri()}?mode=rw",
@@ -213,6 +271,11 @@ class Cache(ABC):
         if not self.space.log.holds(self._progress(self._db).cursor):
             raise Unusable("it reflects records that the log lacks")
         return self._db
+
+    def _remove_other_versions(self, home: Path) -> None:
+        for name in os.listdir(home.parent):
+            if name != home.name and name.startswith(_prefix(self.space)) and name.endswith(f".{self.name}"):
+                _remove_if_abandoned(self.store, home.parent / name)
 
     def _new_build(self, home: Path) -> Path:
         _remove_builds(home)

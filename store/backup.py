@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from itertools import takewhile, zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -134,11 +134,8 @@ def _copy_beside_writers(store: Store, copy: _Copy) -> list[_Cut]:
 
 @contextmanager
 def _writers_waiting(store: Store) -> Iterator[list[Space]]:
-    # By name, as everything that takes several locks does.
     spaces = sorted(store.spaces(), key=lambda space: space.name)
-    with ExitStack() as locks:
-        for space in [] if store.is_read_only() else spaces:
-            locks.enter_context(space.write(Actor()))
+    with store.write_all(Actor(), [] if store.is_read_only() else [space.name for space in spaces]):
         yield spaces
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import msgspec
@@ -69,14 +69,14 @@ def confirm(store: Store, writer: Writer, records: Iterable[Record], discard: Di
 def finish(store: Store, discard: Discard, wait_s: float | None = None) -> None:
     """Finish interrupted erasures. Their text stays hidden where that is not possible yet."""
     for name in plan_names(store.disk, store.path):
-        with suppress(Busy, Damaged), ExitStack() as locks:
+        with suppress(Busy, Damaged):
             plan = read_plan(store.disk, store.path, name)
             if plan is None or store.is_read_only():
                 continue
-            spaces = sorted({step.space for step in plan.steps} | set(plan.confirmed))
-            writers = [locks.enter_context(store.space(s).write(plan.actor, wait_s)) for s in spaces]
-            if name in plan_names(store.disk, store.path):
-                _carry_out(store, name, plan, writers, discard)
+            spaces = {step.space for step in plan.steps} | set(plan.confirmed)
+            with store.write_all(plan.actor, spaces, wait_s) as writers:
+                if name in plan_names(store.disk, store.path):
+                    _carry_out(store, name, plan, list(writers.values()), discard)
 
 
 def _steps(space: Space, cuts: Cuts, plan_id: str) -> Iterator[Step]:

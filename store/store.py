@@ -3,7 +3,8 @@
 import os
 import re
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from threading import RLock
 from typing import Any, TypeVar, cast
@@ -12,7 +13,8 @@ from memkit.store import system
 from memkit.store.blobs import hash_of
 from memkit.store.disk import TEMPORARY_PREFIX, Disk
 from memkit.store.errors import StoreUnavailable
-from memkit.store.space import Space
+from memkit.store.record import Actor
+from memkit.store.space import Space, Writer
 
 T = TypeVar("T")
 
@@ -22,6 +24,7 @@ FIXED_SPACES = ("history", "learned", "library", "access")
 _SPACE_NAME = re.compile(rf"(?:{'|'.join(FIXED_SPACES)}|projects/[1-9][0-9]{{0,18}})\Z")
 # What a new volume or a file manager leaves in a folder that is otherwise empty.
 _HARMLESS = ("lost+found", ".DS_Store", TEMPORARY_PREFIX)
+_FILES_BESIDES_LOCKS = 256
 
 
 class Store:
@@ -126,6 +129,16 @@ class Store:
         """Every space that has a folder."""
         fixed = [self.space(name) for name in FIXED_SPACES if self.disk.stat(self.path / name)]
         return fixed + [self.project(project_id) for project_id in self.project_ids()]
+
+    @contextmanager
+    def write_all(
+        self, actor: Actor, names: Iterable[str] | None = None, wait_s: float | None = None
+    ) -> Iterator[dict[str, Writer]]:
+        """Hold the locks of these spaces, or of all. They are taken by name, so that none can deadlock."""
+        names = sorted((space.name for space in self.spaces()) if names is None else names)
+        system.allow_open_files(len(names) + _FILES_BESIDES_LOCKS)
+        with ExitStack() as locks:
+            yield {name: locks.enter_context(self.space(name).write(actor, wait_s)) for name in names}
 
     def close(self) -> None:
         """Close whatever is `shared` and holds files open."""

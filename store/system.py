@@ -79,3 +79,13 @@ def machine_name() -> bytes:
         return Path("/etc/machine-id").read_bytes() + os.fsencode(os.uname().nodename)
     except OSError:
         return os.fsencode(os.uname().nodename)
+
+
+def allow_open_files(count: int) -> None:
+    """Raise this process's limit, if need be and as far as it may. macOS starts it at 256."""
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft != resource.RLIM_INFINITY and soft < count:
+        allowed = count if hard == resource.RLIM_INFINITY else min(count, hard)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))

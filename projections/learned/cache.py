@@ -30,7 +30,7 @@ T = TypeVar("T")
 
 class Learned(Cache):
     name = "memories"
-    version = 2
+    version = "a"
     schema = """
     CREATE TABLE records (id TEXT PRIMARY KEY, owner TEXT, kind TEXT, clock INT, erased INT, line BLOB);
     CREATE INDEX records_by_owner ON records (owner, clock, id);

@@ -87,7 +87,7 @@ class DocumentRecords(Cache):
     """Spares a search of the whole log, which in a project is mostly events."""
 
     name = "documents"
-    version = 1
+    version = "a"
     schema = "CREATE TABLE records (id TEXT PRIMARY KEY, line BLOB)"
 
     def apply(self, db: sqlite3.Connection, records: Iterator[Record]) -> None:

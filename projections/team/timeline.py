@@ -47,7 +47,7 @@ CREATE TABLE totals (application TEXT PRIMARY KEY, events INTEGER) WITHOUT ROWID
 
 class Timeline(Cache):
     name = "timeline"
-    version = 1
+    version = "a"
     schema = SCHEMA
     batch_records = 20_000
 

@@ -20,6 +20,7 @@ class Machine:
         self.home = Path(folder).resolve() / "home"
         self.home.mkdir(parents=True, exist_ok=True)
         self.store = self.home / ".local/share/memkit/store"
+        self.program = MEMKIT
         self.env = {"HOME": str(self.home), "PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "MEMKIT_DEBUG": "1"}
 
     def add_samples(self):
@@ -28,7 +29,7 @@ class Machine:
     def run(self, *args, code=0, cwd=None, env=None, stdin=""):
         """Run `memkit ARGS` and check its exit code, unless `code` is None."""
         done = subprocess.run(
-            [MEMKIT, *map(str, args)],
+            [self.program, *map(str, args)],
             cwd=cwd or self.home,
             env=self.env | (env or {}),
             input=stdin,
@@ -65,7 +66,7 @@ class Machine:
         from mcp import ClientSession, StdioServerParameters, stdio_client
 
         server = StdioServerParameters(
-            command=MEMKIT,
+            command=self.program,
             args=["serve", *map(str, args)],
             env=self.env | (env or {}),
             cwd=cwd or self.home,

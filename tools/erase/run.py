@@ -1,7 +1,5 @@
 """The operation behind `memkit erase`: see what would go, then erase it."""
 
-from contextlib import ExitStack
-
 import msgspec
 
 from memkit.projections.cache import discard_caches
@@ -37,9 +35,7 @@ class Erasure:
     def carry_out(self, progress: Progress = unseen) -> Report:
         """Whatever was written since the preview is taken into account, with every writer held off."""
         store, actor = self._store, self._actor()
-        with ExitStack() as locks:
-            spaces = sorted(store.spaces(), key=lambda space: space.name)
-            writers = {space.name: locks.enter_context(space.write(actor)) for space in spaces}
+        with store.write_all(actor) as writers:
             if _log_sizes(store) != self._sizes:
                 self._look(progress)
             work = [(writers[name], cuts) for name, cuts in self._findings.cuts.items() if name in writers]
