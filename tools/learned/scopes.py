@@ -15,7 +15,7 @@ from memkit.tools.repository import find_repository
 
 class ProjectScope(NamedTuple):
     token: str
-    # Every value that means this project: a repository gets a new one when it gains a remote.
+    # Every value that means this project: a repository has one for each of its addresses.
     tokens: frozenset[str]
 
 
@@ -32,5 +32,6 @@ def project_scope(view: View, name: str) -> ProjectScope:
         repository = find_repository(Path(folder))
         identity = repository.identity if repository else None
         project = Project(path_text(str(repository.folder) if repository else folder), identity)
-        tokens.append(ProjectName(project).token)
+        others = [Project(project.folder, other) for other in repository.identities] if repository else []
+        tokens += [ProjectName(spelled).token for spelled in (project, *others)]
     return ProjectScope(tokens[0], frozenset(tokens))

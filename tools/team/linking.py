@@ -19,7 +19,15 @@ from memkit.store.record import Actor, Record
 from memkit.store.space import Space, Writer
 from memkit.store.store import Store
 from memkit.tools.team.library import share
-from memkit.tools.team.projects import Place, add_links, joined_to, place_of, project_key, resolve_project
+from memkit.tools.team.projects import (
+    Place,
+    add_links,
+    joined_to,
+    linkable_identities,
+    place_of,
+    project_key,
+    resolve_project,
+)
 
 
 class ProjectRow(msgspec.Struct):
@@ -89,7 +97,7 @@ def link(store: Store, cwd: Path, name: str, actor: Actor, join: bool | None = N
             linked.documents_copied = _copy_documents(store, previous, target, writer)
         _copy_shares(store, previous, target, actor)
         links.append(Link(project_key(previous.id), target.id))
-    add_links(store, links + _links_of(place, target.id), actor)
+    add_links(store, links + links_of(store, place, target.id), actor)
     return linked
 
 
@@ -98,13 +106,16 @@ def unlink(store: Store, cwd: Path, actor: Actor) -> Project:
     place = place_of(store, cwd)
     if place.project_id != place.own_id:
         add_links(
-            store, [Link(project_key(place.own_id), place.own_id), *_links_of(place, place.own_id)], actor
+            store,
+            [Link(project_key(place.own_id), place.own_id), *links_of(store, place, place.own_id)],
+            actor,
         )
     return resolve_project(store, cwd)
 
 
-def _links_of(place: Place, project_id: int) -> list[Link]:
-    of_repository = [Link(key_of(place.identity), project_id)] if place.identity else []
+def links_of(store: Store, place: Place, project_id: int) -> list[Link]:
+    """What makes the place, and its repository's other clones, use that project."""
+    of_repository = [Link(key_of(identity), project_id) for identity in linkable_identities(store, place)]
     return [*of_repository, replace(place.link, project=project_id)]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from memkit.projections.identity import ORIGIN, spellings
 from memkit.projections.team.project import (
     Project,
     automatic_registration,
@@ -36,6 +37,8 @@ class Place(NamedTuple):
     own_id: int
     # The project that this folder wrote to under an earlier identity, if that is now another one.
     former_id: int | None
+    # Every identity that its repository answers to, the canonical one first.
+    identities: tuple[str, ...] = ()
     repository: Repository | None = None
 
     @property
@@ -47,10 +50,11 @@ class Place(NamedTuple):
 
     @property
     def registration(self) -> Registration:
-        kind, _, address = (self.identity or "").partition(":")
+        kind, _, address = next(iter(self.identities), "").partition(":")
         if kind == "origin":
             path = address.partition("/")[2] or address
-            return automatic_registration(one_line(path.rpartition("/")[2], 120), path, [address])
+            aliases = list(dict.fromkeys([address, (self.identity or "").removeprefix(ORIGIN)]))
+            return automatic_registration(one_line(path.rpartition("/")[2], 120), path, aliases)
         name = one_line(self.folder.name, 120) or "root"
         return automatic_registration(name, f"local/{name}", [])
 
@@ -79,26 +83,49 @@ def place_of(store: Store, cwd: Path) -> Place:
     cwd = cwd.resolve()
     repository = find_repository(cwd)
     if repository is None:
-        return locate(store, cwd, None)
-    return locate(store, repository.folder, repository.identity)._replace(repository=repository)
+        return _locate(store, cwd, None, ())
+    place = _locate(store, repository.folder, repository.identity, repository.identities)
+    return place._replace(repository=repository)
 
 
 def locate(store: Store, folder: Path, identity: str | None) -> Place:
+    """The place of a folder and identity that the archive names. The folder may be gone."""
+    if identity is None:
+        return _locate(store, folder, None, ())
+    # An alias is understood only where its clone still is.
+    repository = find_repository(folder) if identity.startswith(ORIGIN) else None
+    if repository and identity in repository.identities:
+        return _locate(store, folder, identity, repository.identities)
+    return _locate(store, folder, identity, tuple(dict.fromkeys([*spellings(identity), identity])))
+
+
+def id_of(identity: str) -> int:
+    return int(key_of(identity)[:12], 16) or 1
+
+
+def _locate(store: Store, folder: Path, identity: str | None, identities: tuple[str, ...]) -> Place:
     links = read_links(store)
     bound = links.get(_folder_key(folder))
-    # Outside git, the machine's label keeps two people's /home/dev/app apart.
-    own_id = int(key_of(identity or f"folder:{store.replica}:{folder}")[:12], 16) or 1
     if identity is None:
+        # Outside git, the machine's label keeps two people's /home/dev/app apart.
+        own_id = id_of(f"folder:{store.replica}:{folder}")
         project_id = bound.project if bound and bound.identity is None else own_id
-    elif key_of(identity) in links:
-        project_id = links[key_of(identity)].project
-    elif bound and not store.project(own_id).exists() and has_grown(folder, bound.identity, identity):
-        project_id = bound.project
     else:
-        project_id = own_id
+        # The clone's own spelling goes first, so that it keeps whatever project it has had.
+        names = list(dict.fromkeys([identity, *identities]))
+        written = [name for name in names if store.project(id_of(name)).exists()]
+        own_id = id_of(written[0] if written else identities[0])
+        used = next((name for name in names if key_of(name) in links or name in written), None)
+        if used:
+            project_id = links[key_of(used)].project if key_of(used) in links else id_of(used)
+        elif bound and has_grown(folder, bound.identity, identity):
+            project_id = bound.project
+        else:
+            project_id = own_id
     project_id = joined_to(links, project_id)
     former_id = joined_to(links, bound.project) if bound else project_id
-    return Place(folder, identity, project_id, own_id, None if former_id == project_id else former_id)
+    former = None if former_id == project_id else former_id
+    return Place(folder, identity, project_id, own_id, former, identities)
 
 
 def has_grown(folder: Path, earlier_key: str | None, identity: str) -> bool:
@@ -198,9 +225,21 @@ def bind(store: Store, place: Place | None, actor: Actor) -> None:
     links = read_links(store)
     # A folder whose identity changed keeps its old binding, and its warning, until a person links it.
     wanted = [place.link] if place.former_id is None else []
-    if place.identity and place.project_id != joined_to(links, place.own_id):
-        wanted.append(Link(key_of(place.identity), place.project_id))
+    wanted += [
+        Link(key_of(identity), place.project_id)
+        for identity in linkable_identities(store, place)
+        if key_of(identity) not in links and place.project_id != joined_to(links, id_of(identity))
+    ]
     add_links(store, [link for link in wanted if links.get(link.place) != link], actor)
+
+
+def linkable_identities(store: Store, place: Place) -> list[str]:
+    """The clone's own, which is all that an older memkit looks up, and the one that other clones look up."""
+    if place.identity is None:
+        return []
+    canonical = place.identities[0]
+    is_taken = id_of(canonical) != place.own_id and store.project(id_of(canonical)).exists()
+    return list(dict.fromkeys([place.identity, *([] if is_taken else [canonical])]))
 
 
 def add_links(store: Store, links: list[Link], actor: Actor) -> None:
@@ -222,13 +261,24 @@ def link_advice(store: Store, place: Place | None) -> list[str]:
             f"same project, a person can join them with `memkit project link {place.former_id}`."
         ]
     if store.project(place.project_id).exists():
-        return []
+        return [
+            f"Project {other} holds memory of this repository too, under another of its addresses. A person "
+            f"can join them with `memkit project link {other}`."
+            for other in _split_off(store, place)
+        ]
     return [
         f"Project {project.id} is registered for this repository. A person can use it from here with "
         f"`memkit project link {project.id}`."
         for project in visible_projects(store, Principal.owner(place.folder))
         if project.declared and project.answers_to(place.registration.repository)
     ]
+
+
+def _split_off(store: Store, place: Place) -> list[int]:
+    """The projects that an older memkit made for the same repository, since it took them for two."""
+    written = [i for i in map(id_of, place.identities) if i != place.own_id and store.project(i).exists()]
+    links = read_links(store) if written and place.project_id == place.own_id else None
+    return [] if links is None else sorted({joined_to(links, i) for i in written} - {place.project_id})
 
 
 def _folder_key(folder: Path) -> str:
