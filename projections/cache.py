@@ -24,7 +24,6 @@ from memkit.store.store import Store
 
 T = TypeVar("T")
 
-_TAG = b"Signature: 8a477f597d28d172789f06886806bc55\n# memkit rebuilds all of this folder from its logs.\n"
 _REBUILDS_MAX = 3
 # Losing a build to another process's rebuild or erasure is no fault, so it is tried far more often.
 _ATTEMPTS_MAX = 100
@@ -49,14 +48,7 @@ class _Progress(msgspec.Struct):
 
 def cache_root(store: Store) -> Path:
     """`cache/`, made if need be. A read-only store gets a private folder for the life of the process."""
-    if store.is_read_only():
-        return store.shared(_scratch_root)
-    root = store.path / "cache"
-    if not (root / "CACHEDIR.TAG").exists():
-        store.create()
-        root.mkdir(0o700, exist_ok=True)
-        (root / "CACHEDIR.TAG").write_bytes(_TAG)
-    return root
+    return store.shared(_scratch_root) if store.is_read_only() else store.cache_folder()
 
 
 def _scratch_root(store: Store) -> Path:

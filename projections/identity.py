@@ -4,9 +4,12 @@ An identity is `origin:HOST/PATH` or `commit:ROOT`. The store holds each as the 
 it, and some hosts spell one repository differently over ssh and https.
 """
 
+import re
+
 from memkit.store.patterns import lazy
 
 ORIGIN = "origin:"
+_URL = lazy(r"(?:([a-z+]+)://)?(?:[^/]*@)?(\[[^\]]+\]|[^/:]+)(?(1)(?::[0-9]*)?/|:)(.*)", re.IGNORECASE)
 
 # Public hosts, and the other names under which each serves the same paths.
 _OTHER_NAMES = {
@@ -29,6 +32,27 @@ _AZURE = (
 # Over https, Bitbucket Server puts `scm` before a project and repository, after the folder it is served in.
 _BITBUCKET = lazy(r"([^/]+/|)scm/([^/]+/[^/]+)")
 _BITBUCKET_FOLDERS = ("", "bitbucket/", "stash/", "git/")
+
+
+def normalise_url(url: str) -> str:
+    """One spelling for ssh and https, with no credentials, port, case or `.git`."""
+    found = _URL.fullmatch(url.strip())
+    address = f"{found[2]}/{found[3].strip('/')}".lower() if found else url.strip().removeprefix("file://")
+    return address.rstrip("/").removesuffix(".git").rstrip("/")
+
+
+def is_folder(url: str) -> bool:
+    return normalise_url(url).startswith(("/", "."))
+
+
+def is_ssh(url: str) -> bool:
+    found = _URL.fullmatch(url)
+    return found is not None and "ssh" in (found[1] or "ssh").lower()
+
+
+def identity_as_written(url: str) -> str | None:
+    """None for a folder, and for what is no address at all."""
+    return None if not url.strip() or "\0" in url or is_folder(url) else ORIGIN + normalise_url(url)
 
 
 def canonical_identity(identity: str) -> str:

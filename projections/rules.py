@@ -3,15 +3,11 @@
 Rules match by hash, so one stays in force even if the blob that words it is damaged or erased.
 """
 
-import posixpath
-from collections.abc import Iterator
-
 import msgspec
 
 from memkit.store.blobs import hash_of
 from memkit.store.errors import Damaged
 from memkit.store.record import Record
-from memkit.store.snapshot import Project
 from memkit.store.space import Space
 
 ROOT = "root"
@@ -56,36 +52,29 @@ class Rules:
             if record.kind in (ROOT, EXCLUSION)
         }
         active = {name: record for name, record in latest.items() if record.data["active"]}
+        self.in_force = list(active.values())
         self._hidden = {key for kind, key in active if kind == ROOT}
         self._exclusions = [record for (kind, _), record in active.items() if kind == EXCLUSION]
-        self._excluded = {r.data[f] for r in self._exclusions for f in ("key", "identity") if r.data.get(f)}
         # Changes with any rule, so that earlier decisions about files are taken again.
         self.stamp = rule_key(*sorted(record.id for record in active.values()))[:12] if active else ""
 
     @property
     def has_exclusions(self) -> bool:
-        return bool(self._excluded)
+        return bool(self._exclusions)
 
     @property
     def has_hidden_roots(self) -> bool:
         return bool(self._hidden)
 
+    def upholds(self, rule: Record) -> bool:
+        """Whether this rule, or a later one that says the same, is in force."""
+        return any((own.kind, own.data) == (rule.kind, rule.data) for own in self.in_force)
+
     def exclusions(self) -> list[RuleText]:
         return [rule_text(self._space, record) for record in self._exclusions]
 
+    def exclusions_with_keys(self) -> list[tuple[Rule, RuleText]]:
+        return [(record.data_as(Rule), rule_text(self._space, record)) for record in self._exclusions]
+
     def hides(self, origin: str, root: str) -> bool:
         return bool(self._hidden) and rule_key(origin, root) in self._hidden
-
-    def excludes_path(self, path: str) -> bool:
-        return bool(self._excluded) and any(rule_key(p) in self._excluded for p in _with_parents(path))
-
-    def excludes_project(self, folder: str, project: Project) -> bool:
-        by_identity = project.identity is not None and rule_key(project.identity) in self._excluded
-        return by_identity or self.excludes_path(folder) or self.excludes_path(project.folder)
-
-
-def _with_parents(path: str) -> Iterator[str]:
-    path = posixpath.normpath(path)
-    yield path
-    while (parent := posixpath.dirname(path)) != path:
-        yield (path := parent)

@@ -11,12 +11,13 @@ from typing import NamedTuple
 import msgspec
 
 from memkit.store import event, fsck
+from memkit.store.adoption import MANIFEST, RECEIPT, place_key
 from memkit.store.disk import Disk
 from memkit.store.erasing import waiting
 from memkit.store.erasure import PLANS_FOLDER, plan_names
 from memkit.store.errors import Damaged, MemkitError, StoreUnavailable
 from memkit.store.logfile import LogFile
-from memkit.store.manifest import MANIFEST, RECEIPT, Manifest, read_manifest, verify, write_checksums
+from memkit.store.manifest import Manifest, read_manifest, verify, write_checksums
 from memkit.store.record import Actor, Record
 from memkit.store.space import Space
 from memkit.store.store import Store
@@ -38,6 +39,9 @@ class Receipt(msgspec.Struct, kw_only=True):
     restore_verified: bool = True
     # The store still holds every record that was copied. It may have gained more.
     source_unchanged: bool = True
+    # `place_key` of the store, and of the folder that the backup was written to.
+    store_key: str = ""
+    folder_key: str = ""
 
 
 class _Cut(NamedTuple):
@@ -101,8 +105,16 @@ def back_up(store: Store, folder: Path, progress: Progress = lambda _: None) -> 
     _prove_manifest(disk, folder)
     records, events = _prove_store(Store(folder, disk), cuts)
     receipt = Receipt(events=events, records=records, bytes=copy.byte_count, backup_sha256=manifest.sha256)
+    receipt.store_key, receipt.folder_key = place_key(store.path), place_key(folder)
     _write_json(disk, folder / RECEIPT, receipt)
     return receipt
+
+
+def read_receipt(disk: Disk, folder: Path) -> Receipt | None:
+    try:
+        return msgspec.json.decode(disk.read(folder / RECEIPT, 0, 4096), type=Receipt)
+    except (FileNotFoundError, msgspec.DecodeError, UnicodeError):
+        return None
 
 
 def _check_target(store: Store, folder: Path) -> None:

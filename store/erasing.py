@@ -38,9 +38,17 @@ def erase(store: Store, work: Sequence[tuple[Writer, Cuts]], discard: Discard) -
     """Erase from spaces whose locks the caller holds. Once begun, it is finished even after a crash."""
     for writer, cuts in work:
         require_no_stranded(writer.space, cuts)
+    steps = steps_for((writer.space, cuts) for writer, cuts in work)
+    take_steps(store, steps, [writer for writer, _ in work], discard)
+
+
+def steps_for(work: Iterable[tuple[Space, Cuts]]) -> list[Step]:
+    """The spaces may be another store's: the steps then hold for its blobs before they arrive here."""
     plan_id = os.urandom(8).hex()
-    steps = [step for writer, cuts in work for step in _steps(writer.space, cuts, plan_id)]
-    writers = [writer for writer, _ in work]
+    return [step for space, cuts in work for step in _steps(space, cuts, plan_id)]
+
+
+def take_steps(store: Store, steps: list[Step], writers: list[Writer], discard: Discard) -> None:
     _begin(store, Plan(writers[0].actor, steps), writers, discard)
 
 

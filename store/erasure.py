@@ -1,6 +1,6 @@
 """Erasure records and plans, and what they add up to for each blob."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -106,16 +106,16 @@ class Erasures:
             with suppress(Damaged):
                 self.records.append((record, record.data_as(Erasure)))
         self.recorded = {erasure.key for _, erasure in self.records}
-        self._planned = [step for step in steps if step.erasure.key not in self.recorded]
-        keys = self.recorded | {step.erasure.key for step in self._planned}
+        self.planned = [step for step in steps if step.erasure.key not in self.recorded]
+        keys = self.recorded | {step.erasure.key for step in self.planned}
         self.stamp = hash_of("".join(sorted(keys)).encode())[:12]
         self._edits: dict[str, list[Edit]] = {}
-        for erasure in [erasure for _, erasure in self.records] + [step.erasure for step in self._planned]:
+        for erasure in [erasure for _, erasure in self.records] + [step.erasure for step in self.planned]:
             for edit in erasure.edits:
                 self._edits.setdefault(edit.blob, []).append(edit)
 
     def __bool__(self) -> bool:
-        return bool(self.records or self._planned)
+        return bool(self.records or self.planned)
 
     def touches(self, name: str) -> bool:
         """Whether the blob was erased, in part or whole."""
@@ -154,9 +154,14 @@ class Erasures:
 
     @cached_property
     def marks(self) -> AllMarks:
-        marks = [step.marks for step in self._planned if step.marks]
-        for name in dict.fromkeys(name for record, _ in self.records for name in record.blobs):
+        return AllMarks(self.marks_unknown_to(()))
+
+    def marks_unknown_to(self, recorded: Collection[str]) -> list[Marks]:
+        """Those of every erasure whose key is not among these."""
+        marks = [step.marks for step in self.planned if step.marks and step.erasure.key not in recorded]
+        records = (record for record, erasure in self.records if not recorded or erasure.key not in recorded)
+        for name in dict.fromkeys(name for record in records for name in record.blobs):
             # `fsck` reports a lost one; it must not stop every capture.
             with suppress(Damaged, msgspec.DecodeError, UnicodeError):
                 marks.append(msgspec.json.decode(self._read(name), type=Marks))
-        return AllMarks(marks)
+        return marks

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import msgspec
 
+from memkit.store.adoption import CHECKSUMS
 from memkit.store.disk import Disk
 from memkit.store.erasure import PLANS_FOLDER, plan_names
 from memkit.store.errors import Damaged
 from memkit.store.store import FORMAT, Store
 
-CHECKSUMS, MANIFEST, RECEIPT = BACKUP_FILES = ("SHA256SUMS", "manifest.json", "receipt.json")
 _FORMAT_NAME = "memkit-store-v"
 _LINE = re.compile(r"([0-9a-f]{64})  ((?:\w[\w.-]*/)*\w[\w.-]*)", re.ASCII)
 _BLOCK_BYTES = 4 * 1024 * 1024

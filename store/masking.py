@@ -24,6 +24,16 @@ def mask_again(marks: AllMarks, blocks: Iterable[bytes], source: str = "") -> It
         yield fill(window, masker.ranges(window) + _open_string(window))
 
 
+def find_again(marks: AllMarks, blocks: Iterable[bytes], source: str = "") -> Iterator[Range]:
+    """Where erased strings recur in bytes that are stored already, and are not yet filler."""
+    masker, offset = _Masker(marks, source), 0
+    for window in windows(blocks) if marks.masks_again else ():
+        for start, end, filler in masker.ranges(window):
+            if window[start:end].strip(filler.encode()):
+                yield Range(offset + start, offset + end, filler)
+        offset += len(window)
+
+
 def mask_holders(marks: AllMarks, content: bytes) -> bytes:
     """For memkit's own JSON, where the context of a copied message means nothing."""
     if not marks.holders:

@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import RLock
 from typing import Any, TypeVar, cast
 
-from memkit.store import system
+from memkit.store import adoption, system
 from memkit.store.blobs import hash_of
 from memkit.store.disk import TEMPORARY_PREFIX, Disk
 from memkit.store.errors import StoreUnavailable
@@ -30,8 +30,12 @@ _FILES_BESIDES_LOCKS = 256
 class Store:
     """Opening one writes nothing; the first write makes the folder. Safe to share between threads."""
 
-    def __init__(self, path: Path, disk: Disk | None = None, replica: str | None = None) -> None:
+    def __init__(
+        self, path: Path, disk: Disk | None = None, replica: str | None = None, *, may_be_copy: bool = False
+    ) -> None:
+        """With `may_be_copy`, a backup or a copy that lies at the path is only read until it is adopted."""
         self.path = path
+        self._may_be_copy, self._is_tagged = may_be_copy, False
         self.disk = disk or Disk()
         self.replica = replica or hash_of(b"memkit replica " + system.machine_name())[:16]
         self._spaces: dict[str, Space] = {}
@@ -84,7 +88,25 @@ class Store:
         self.disk.replace(self.path / "FORMAT", FORMAT_TEXT)
 
     def is_read_only(self) -> bool:
-        return not self._is_permitted() or self.lost_format()
+        return not self._is_permitted() or self.lost_format() or self.standing() != "own"
+
+    def standing(self) -> adoption.Standing:
+        if not self._may_be_copy or not self.disk.stat(self.path):
+            return "own"
+        standing = adoption.standing_of(self.disk, self.path)
+        self._may_be_copy = standing != "own"
+        return standing
+
+    def adopt(self) -> None:
+        """Make a backup or a copy a store like any other, for good."""
+        self._may_be_copy = False
+        with self.history.write(Actor()):
+            self.cache_folder()
+
+    def nested_copies(self) -> list[Path]:
+        """Stores that lie inside this one, as after `cp -r BACKUP STORE`. Nothing reads them."""
+        folders = (self.path / name for name in self.disk.names(self.path) if name not in FIXED_SPACES)
+        return [folder for folder in folders if os.path.isfile(folder / "FORMAT")]
 
     def _is_permitted(self) -> bool:
         status = self.disk.stat(self.path)
@@ -94,9 +116,14 @@ class Store:
     def _check_permitted(self) -> None:
         if not self._is_permitted():
             raise StoreUnavailable(f"{self.path} is read-only. Make it writable, or use a copy.")
+        if self.standing() == "backup":
+            raise StoreUnavailable(
+                f"{self.path} is a backup, so it is only read. To merge it into your store, run `memkit "
+                f"backup --restore {self.path}`; to write to it, `memkit backup --adopt {self.path}`."
+            )
 
     def create(self) -> None:
-        """Make sure that the store exists and can be written."""
+        """Make sure that the store exists and can be written. That adopts a plain copy, but not a backup."""
         self._check_permitted()
         if not self.exists():
             self.disk.make_folders(self.path)
@@ -106,6 +133,16 @@ class Store:
             raise StoreUnavailable(
                 f"{self.path / 'FORMAT'} is missing or damaged. Run `memkit fsck --repair`."
             )
+        if self.standing() == "copy":
+            adoption.tag_cache(self.disk, self.path)
+
+    def cache_folder(self) -> Path:
+        """Made if need be."""
+        if not (self._is_tagged and (self.path / "cache").exists()):
+            self.create()
+            adoption.tag_cache(self.disk, self.path)
+            self._is_tagged = True
+        return self.path / "cache"
 
     def space(self, name: str) -> Space:
         if name not in self._spaces:

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memkit.projections.cache import discard_caches
+from memkit.store.adoption import BACKUP_FILES
 from memkit.store.blobs import is_hash
 from memkit.store.disk import TEMPORARY_PREFIX
 from memkit.store.erasure import PLANS_FOLDER
 from memkit.store.errors import MemkitError
 from memkit.store.logfile import FILE_NAME
-from memkit.store.manifest import BACKUP_FILES
 from memkit.store.record import RULES_SUFFIX
 from memkit.store.space import Space
 from memkit.store.store import FIXED_SPACES, Store
@@ -34,6 +34,8 @@ def plan_purge(store: Store, spaces: list[str]) -> list[Doomed]:
     """What would go. Raises if any of it might not be memkit's own."""
     if not store.exists():
         return []
+    if store.standing() != "own":
+        store.create()
     if store.is_read_only():
         raise MemkitError(f"{store.path} is read-only, so nothing was deleted.")
     if not (store.path / "FORMAT").is_file():

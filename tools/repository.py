@@ -5,7 +5,16 @@ import re
 from functools import cache, cached_property
 from pathlib import Path
 
-from memkit.projections.identity import ORIGIN, host_of, is_on_public_host, spellings
+from memkit.projections.identity import (
+    ORIGIN,
+    host_of,
+    identity_as_written,
+    is_folder,
+    is_on_public_host,
+    is_ssh,
+    normalise_url,
+    spellings,
+)
 from memkit.store.patterns import lazy
 from memkit.store.record import Actor
 from memkit.tools.aliases import Rewrite, SshHosts, git_rewrites, read_text
@@ -13,7 +22,6 @@ from memkit.tools.aliases import Rewrite, SshHosts, git_rewrites, read_text
 _ORIGIN_URL = lazy(
     r'^\s*\[\s*(?i:remote)\s+"origin"\s*\][^\[]*?^\s*(?i:url)\s*=\s*"?([^\r\n"]+)', re.MULTILINE
 )
-_URL = lazy(r"(?:([a-z+]+)://)?(?:[^/]*@)?(\[[^\]]+\]|[^/:]+)(?(1)(?::[0-9]*)?/|:)(.*)", re.IGNORECASE)
 # A host that means something only from here: an IP address, or a name without a domain.
 _LOCAL_HOST = lazy(r"[0-9.]+|\[.*\]|[^.]+")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -63,6 +71,11 @@ class Repository:
         settings = [self._common / "config", self._git_dir / "config.worktree"]
         return _identities(self._url, self.worktree, git_rewrites(settings))
 
+    def linked_worktrees(self) -> list[Path]:
+        """Also those that were deleted, until git prunes them."""
+        pointers = self._common.glob("worktrees/*/gitdir")
+        return [Path(os.path.normpath(p.parent / text)).parent for p in pointers if (text := read_text(p))]
+
     @cached_property
     def branch(self) -> str | None:
         head = read_text(self._git_dir / "HEAD")
@@ -82,16 +95,9 @@ def find_repository(folder: Path) -> Repository | None:
 
 def identity_of_url(url: str) -> str | None:
     """The canonical identity of a remote that is known without its clone. None for a folder."""
-    if not url.strip() or "\0" in url or _is_folder(url):
+    if identity_as_written(url) is None:
         return None
     return _identities(url.strip(), Path("/"), git_rewrites([]))[0]
-
-
-def normalise_url(url: str) -> str:
-    """One spelling for ssh and https, with no credentials, port, case or `.git`."""
-    found = _URL.fullmatch(url.strip())
-    address = f"{found[2]}/{found[3].strip('/')}".lower() if found else url.strip().removeprefix("file://")
-    return address.rstrip("/").removesuffix(".git").rstrip("/")
 
 
 def git(folder: Path, *arguments: str) -> str | None:
@@ -136,14 +142,10 @@ def _common_dir(git_dir: Path) -> Path:
     return Path(os.path.normpath(git_dir / read_text(git_dir / "commondir")))
 
 
-def _is_folder(url: str) -> bool:
-    return normalise_url(url).startswith(("/", "."))
-
-
 def _origin_url(worktree: Path, common: Path, hops_left: int = 4) -> str | Path:
     """The origin's URL, or without one the working tree whose root commit names the project."""
     if found := _ORIGIN_URL.search(read_text(common / "config")):
-        if not _is_folder(found[1]):
+        if not is_folder(found[1]):
             return found[1].strip()
         # A clone of a local folder is the same project as that folder.
         upstream = _git_dir(Path(os.path.normpath(worktree / normalise_url(found[1]))))
@@ -169,10 +171,9 @@ def _reached(url: str, folder: Path, rewrites: list[Rewrite], ssh_hosts: SshHost
     if any(url.startswith(rewrite.prefix) for rewrite in rewrites):
         # This only prints the URL.
         rewritten = git(folder, "ls-remote", "--get-url", "--", url)
-        url = rewritten if rewritten and not _is_folder(rewritten) else url
+        url = rewritten if rewritten and not is_folder(rewritten) else url
     host, slash, path = normalise_url(url).partition("/")
-    found = _URL.fullmatch(url)
-    if found and "ssh" in (found[1] or "ssh").lower():
+    if is_ssh(url):
         host = ssh_hosts.real_name(host)
     return f"{ORIGIN}{host}{slash}{path}"
 

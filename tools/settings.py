@@ -26,6 +26,10 @@ def store_path(given: str | None = None) -> Path:
     chosen = given or os.environ.get("MEMKIT_STORE")
     if chosen:
         return Path(os.path.abspath(os.path.expanduser(chosen)))
+    return default_store_path()
+
+
+def default_store_path() -> Path:
     return xdg_dir("XDG_DATA_HOME", ".local/share") / "memkit" / "store"
 
 

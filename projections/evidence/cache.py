@@ -26,7 +26,7 @@ _BATCH_BYTES_PER_SPAN = 6000
 
 class Evidence(Cache):
     name = "evidence"
-    version = "a"
+    version = "b"
     schema = tables.SQL
     # Span ids, which break ties in every ranking, follow the order of the log.
     needs_order = True

@@ -26,11 +26,12 @@ from memkit.projections.evidence.tables import (
     short_key,
 )
 from memkit.projections.evidence.tree import Tree
+from memkit.projections.evidence.workplaces import Workplaces
 from memkit.projections.search.analysis import indexable
 from memkit.projections.search.index import TextIndex
 from memkit.store.filler import is_filler
 from memkit.store.record import Record
-from memkit.store.snapshot import Snapshot, Source
+from memkit.store.snapshot import Snapshot, Source, read_chunks
 from memkit.store.space import Space
 
 _ROWS_HELD_MAX = 10_000
@@ -112,7 +113,10 @@ def ingest(batch: Batch, record: Record, snapshot: Snapshot, source: Source) -> 
 class _Spans:
     def __init__(self, batch: Batch, source: Source, strand: strands.Strand, reader: Reader) -> None:
         self._batch, self._db, self._strand = batch, batch.db, strand.id
-        self._owners = Owners(batch.db, source, strand, resumed=reader.resumable)
+        workplaces = Workplaces(
+            source, lambda: next(read_chunks(batch.space, strands.chunks_of(batch.db, strand.id, 0, 1)), b"")
+        )
+        self._owners = Owners(batch.db, source, strand, workplaces, resumed=reader.resumable)
         self._keeps_links = not reader.links_in_record
         self._marks = erasures.marks if (erasures := batch.space.recent_erasures()) else None
         self._rows: list[tuple[object, ...]] = []

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from memkit.projections.evidence.formats.model import Session
 from memkit.projections.evidence.messages import MessageWriter
-from memkit.projections.evidence.projects import normal_path
 from memkit.projections.evidence.strands import Strand
 from memkit.projections.evidence.tables import ACTIVITY_BIT, THREAD_SHIFT, thread_range
-from memkit.store.snapshot import Project, Source
+from memkit.projections.evidence.workplaces import Workplaces
+from memkit.store.snapshot import Source
 
 
 @dataclass
@@ -22,7 +22,10 @@ class OpenThread:
 
 
 class Owners:
-    def __init__(self, db: sqlite3.Connection, source: Source, strand: Strand, *, resumed: bool) -> None:
+    def __init__(
+        self, db: sqlite3.Connection, source: Source, strand: Strand, workplaces: Workplaces, *, resumed: bool
+    ) -> None:
+        self._workplaces = workplaces
         self._db, self._source, self._strand = db, source, strand
         self._root = source.main_root or source.root
         # A resumed reader meets no record of its own strand again.
@@ -53,13 +56,11 @@ class Owners:
         return self.threads[session]
 
     def place(self, folder: str | None) -> int:
-        project = self._project(folder)
-        name = (self._source.origin, self._root, project.folder, project.identity or "")
-        self._db.execute("INSERT OR IGNORE INTO places VALUES (NULL, ?, ?, ?, ?)", name)
-        where = "origin = ? AND root = ? AND folder = ? AND identity = ?"
+        workdir, project = self._workplaces.of(folder)
+        name = (self._source.origin, self._root, workdir, project.folder, project.identity or "")
+        self._db.execute("INSERT OR IGNORE INTO places VALUES (NULL, ?, ?, ?, ?, ?)", name)
+        where = "origin = ? AND root = ? AND workdir = ? AND folder = ? AND identity = ?"
         [self.places[folder]] = self._db.execute(f"SELECT id FROM places WHERE {where}", name).fetchone()
-        if folder and folder != project.folder:
-            self._db.execute("REPLACE INTO place_folders VALUES (?, ?)", (self.places[folder], folder))
         return self.places[folder]
 
     def finish(self) -> None:
@@ -87,12 +88,3 @@ class Owners:
             (self._strand.key, self._strand.modified_ms, *thread_range(thread), self._unrepeated_strand),
         )
         return {(digest, part): (span, move) for digest, part, span, move in rows}
-
-    def _project(self, folder: str | None) -> Project:
-        named = self._source.projects
-        if folder is None:
-            return named[0][1] if named else Project(self._strand.path.partition("/")[0])
-        project = dict(named).get(folder) or Project(folder)
-        # Where git could not say, a folder below the one that the conversation began in belongs to it.
-        is_below = named and normal_path(folder).startswith(normal_path(named[0][0]) + "/")
-        return named[0][1] if is_below and project == Project(folder) else project

@@ -5,11 +5,9 @@ from dataclasses import dataclass, field
 import tantivy
 from tantivy import Occur
 
-from memkit.projections.evidence.projects import TOKEN, normal_path, project_token
 from memkit.projections.evidence.tables import ROLE_KEYS, Span, Tag, index_time
-from memkit.projections.evidence.view import Place, Thread, View
+from memkit.projections.evidence.view import Thread, View
 from memkit.store.errors import UsageError
-from memkit.store.snapshot import Project
 
 
 class InvalidScope(UsageError):
@@ -82,53 +80,6 @@ class Scope:
             and (self.threads is None or span.thread in self.threads)
             and (self.role is None or ROLE_KEYS[self.role] == ROLE_KEYS[self.view.shape(span).role])
         )
-
-
-def places_named(view: View, name: str) -> list[Place]:
-    """By the `project` value of a result, or by a plain name."""
-    if name.startswith("project:") and not TOKEN.match(name):
-        raise InvalidScope("project is malformed. Copy it from a result, or give a folder or a name.")
-    places = [p for p in view.places().values() if not view.rules.hides(p.origin, p.root)]
-    named = [place for place in places if place.name.answers_to(name)]
-    if name.startswith("project:"):
-        # Mooncite gave each working directory a value of its own.
-        folders = view.db.execute("SELECT place, folder FROM place_folders") if not named else ()
-        named += [view.place(place) for place, folder in folders if project_token(folder)[-16:] == name[-16:]]
-    else:
-        # An export's conversations are named by their titles, and yield to real folders.
-        named = [place for place in named if "/" in place.name.project.folder] or named
-    projects = {place.name.project for place in named}
-    same = _same_projects(places, projects)
-    if not name.startswith("project:") and len(same) > len(_same_projects(places, set(list(projects)[:1]))):
-        choices = ", ".join(sorted({place.name.token for place in named})[:8])
-        raise InvalidScope(f"project {name!r} fits several projects. Choose one: {choices}.")
-    return same
-
-
-def places_at(view: View, folder: str, repository: Project | None) -> list[Place]:
-    """The project that a folder is in. Outside git, also those below it."""
-    places, folder = list(view.places().values()), normal_path(folder)
-    rows = view.db.execute("SELECT place FROM place_folders WHERE folder = ?", (folder,))
-    projects = {view.place(place).name.project for [place] in rows.fetchall()}
-    for project in (place.name.project for place in places):
-        known = normal_path(project.folder)
-        inside_lost_repository = project.identity and folder.startswith(known + "/")
-        if known == folder or (not repository and (known.startswith(folder + "/") or inside_lost_repository)):
-            projects.add(project)
-    return _same_projects(places, projects | ({repository} if repository else set()))
-
-
-def _same_projects(places: list[Place], projects: set[Project]) -> list[Place]:
-    # By folder too: a repository gains an identity with its first commit, and a new one with a remote.
-    folders = {project.folder for project in projects}
-    identities = {
-        p.identity for p in (*projects, *(place.name.project for place in places)) if p.folder in folders
-    }
-    return [
-        p
-        for p in places
-        if p.name.project.folder in folders or p.name.project.identity in identities - {None}
-    ]
 
 
 def threads_of_session(view: View, session_id: str) -> list[Thread]:

@@ -1,8 +1,8 @@
 """The shape of the evidence cache.
 
 A *strand* is a run of snapshots of one file in which it only grew; a rewrite starts a new one.
-A *thread* is one agent's part of a session, whichever files it was in. A *place* is a project within
-a root. A *span* is one text of one record, once per thread. Its id is its thread, whether it is tool
+A *thread* is one agent's part of a session, whichever files it was in. A *place* is a working directory
+within a root. A *span* is one text of one record, once per thread. Its id is its thread, whether it is tool
 activity, and its rank among those, so the messages around it have the next ids.
 """
 
@@ -33,9 +33,10 @@ SQL = """
     );
     CREATE UNIQUE INDEX threads_by_session ON threads (session, origin, root, agent);
     CREATE TABLE thread_strands (thread INT, strand INT, PRIMARY KEY (thread, strand)) WITHOUT ROWID;
-    CREATE TABLE places (id INTEGER PRIMARY KEY, origin TEXT, root TEXT, folder TEXT, identity TEXT);
-    CREATE UNIQUE INDEX places_by_name ON places (folder, identity, origin, root);
-    CREATE TABLE place_folders (place INT, folder TEXT, PRIMARY KEY (place, folder)) WITHOUT ROWID;
+    CREATE TABLE places (
+        id INTEGER PRIMARY KEY, origin TEXT, root TEXT, workdir TEXT, folder TEXT, identity TEXT
+    );
+    CREATE UNIQUE INDEX places_by_name ON places (workdir, folder, identity, origin, root);
     CREATE TABLE shapes (
         id INTEGER PRIMARY KEY, part TEXT, role TEXT, channel TEXT, kind TEXT, echo INT, branch TEXT
     );

@@ -48,6 +48,7 @@ class Place(NamedTuple):
     id: int
     origin: str
     root: str
+    workdir: str
     name: ProjectName
 
 
@@ -63,7 +64,7 @@ class View:
         lasting: dict[Any, Any],
     ) -> None:
         self.db, self.space, self.searcher, self.schema = db, cache.space, searcher, schema
-        self._cache = cache
+        self._cache, self.store = cache, cache.store
         # Rows that never change outlive the view, for as long as the build does.
         self._shapes: dict[int, Shape] = lasting.setdefault(Shape, {})
         self._places: dict[int, Place] = lasting.setdefault(Place, {})
@@ -114,10 +115,12 @@ class View:
         return self._shapes[span.shape]
 
     def places(self) -> dict[int, Place]:
-        for number, origin, root, folder, identity in self.db.execute(
+        for number, origin, root, workdir, folder, identity in self.db.execute(
             "SELECT * FROM places WHERE id > ?", (len(self._places),)
         ):
-            self._places[number] = Place(number, origin, root, ProjectName(Project(folder, identity or None)))
+            self._places[number] = Place(
+                number, origin, root, workdir, ProjectName(Project(folder, identity or None))
+            )
         return self._places
 
     def place(self, number: int) -> Place:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.machine import MEMKIT
-from support.team import arguments, numbered
+from support.team import Caller, arguments, numbered
 from support.teammates import Teammate
 
 READS = [
@@ -222,3 +222,13 @@ def test_a_read_only_mount_is_read_and_refuses_writes(ann, volume):
         assert_explained(volume.call(MEMKIT, *words), "read-only")
     assert volume.call("mount", "-o", "remount,rw", volume.folder).returncode == 0
     assert_recovers(ann, volume.run, 2)
+
+
+def test_a_hundred_projects_fit_in_the_open_files_that_macos_allows(machine):
+    for number in range(100):
+        (folder := machine.home / f"project{number}").mkdir()
+        Caller.owner(machine.store, folder).record("Feed the walrus")
+    for words in (["project", "list"], ["rebuild"], ["erase", "--text", "walrus", "--yes"], ["fsck"]):
+        command = ["sh", "-c", 'ulimit -n 256 && exec "$@"', "sh", MEMKIT, *words]
+        done = subprocess.run(command, env=machine.env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr

@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from memkit.projections.cache import discard_caches
-from memkit.store import backup, erasing, fsck, manifest, repair
+from memkit.store import adoption, backup, erasing, fsck, manifest, repair
 from memkit.store.blobs import hash_of, unpack
 from memkit.store.errors import MemkitError
 from memkit.store.filler import Range
@@ -257,7 +257,7 @@ def _remote_has(ids, root):
 
 
 def _is_backup(place, root):
-    return (root / place / manifest.RECEIPT).exists()
+    return (root / place / adoption.RECEIPT).exists()
 
 
 def _damage(store):
@@ -279,9 +279,9 @@ def _faults(root, promises):
     faults = _damage(store) + _remote_faults(root, store)
     for folder in (root / "backups").glob("*"):
         # An unfinished backup must not pass for a finished one, nor for a sound store.
-        if (folder / manifest.MANIFEST).exists() or (folder / manifest.RECEIPT).exists():
+        if (folder / adoption.MANIFEST).exists() or (folder / adoption.RECEIPT).exists():
             manifest.verify(
-                store.disk, folder, manifest.read_manifest(store.disk, folder / manifest.MANIFEST)
+                store.disk, folder, manifest.read_manifest(store.disk, folder / adoption.MANIFEST)
             )
         if (folder / "FORMAT").exists() and not (copy := _open(folder.parent, folder.name)).lost_format():
             faults += _damage(copy)

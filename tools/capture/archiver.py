@@ -17,7 +17,7 @@ from memkit.store.masking import mask_again
 from memkit.store.snapshot import Snapshot, Source, add_snapshot, path_text, read_chunks, reader_path
 from memkit.store.space import Writer
 from memkit.tools.capture.content import Content, Fault, Unreadable, open_contents
-from memkit.tools.capture.projects import Projects, folders_in
+from memkit.tools.capture.projects import Projects, folders_in, identity_in
 from memkit.tools.capture.watch import LiveFile
 
 # A longer file becomes several snapshots, so that an interrupted capture goes on from the last.
@@ -94,7 +94,7 @@ class Archiver:
         head = content.head()
         origin = recognise(root.origin, reader_path(file.path, content.member), head) if head else None
         if origin is None:
-            return Outcome("unrecognised", _why_unrecognised(root.origin, head))
+            return self._unrecognised(file, head)
         source.origin = origin
 
         digest = _RunningDigest(before.size if before else 0)
@@ -112,10 +112,11 @@ class Archiver:
             with suppress(Damaged):
                 projects = dict(self._archive.source(before).projects)
         folders = dict.fromkeys([*projects, *self._projects.inherited(root, file.path)])
+        identity = identity_in(origin, head)
         # Read ahead of writing: no byte of an excluded project may touch the store.
         if self._rules.has_exclusions:
             gained = folders_in(origin, content.blocks(max(0, kept - 4096)))
-            if self._projects.is_excluded(root, file.path, chain(folders, gained)):
+            if self._projects.is_excluded(root, file.path, chain(folders, gained), identity):
                 return _EXCLUDED
 
         def noting_folders(blocks: Iterable[bytes]) -> Iterator[bytes]:
@@ -127,7 +128,8 @@ class Archiver:
         blocks = mask_again(marks, noting_folders(digest.watch(content.blocks(kept))), key)
         for chunks, is_last in self._segments(writer, blocks, snapshot, digest):
             source.projects = [
-                (f, projects.get(f) or self._projects.of(f)) for f in list(folders)[:_FOLDERS_MAX]
+                (folder, projects.get(folder) or self._projects.of(folder, None if number else identity))
+                for number, folder in enumerate(list(folders)[:_FOLDERS_MAX])
             ]
             snapshot.digest = digest.hasher.hexdigest()
             snapshot.fingerprint = file.fingerprint if is_last else ""
@@ -135,6 +137,16 @@ class Archiver:
             if not is_last:
                 snapshot.parent, snapshot.kept, snapshot.lengths = writer.commit()[-1].id, snapshot.size, []
         return Outcome("archived", bytes_added=snapshot.size - kept, recorded=True)
+
+    def _unrecognised(self, file: LiveFile, head: bytes) -> Outcome:
+        if not (other := declared_origin(head)):
+            return Outcome("unrecognised", f"is not a {file.root.origin} transcript" if head else "is empty")
+        if self._projects.is_excluded(
+            file.root, file.path, folders_in(other, [head]), identity_in(other, head)
+        ):
+            return _EXCLUDED
+        reason = f"is a {other} transcript. To read it, add its folder with `memkit source add {other}`"
+        return Outcome("unrecognised", reason, fault="foreign")
 
     def _segments(
         self, writer: Writer, blocks: Iterable[bytes], snapshot: Snapshot, digest: _RunningDigest
@@ -171,12 +183,6 @@ class Archiver:
         for block in content.blocks(0):
             hasher.update(block)
         return hasher.hexdigest() == erased
-
-
-def _why_unrecognised(origin: str, head: bytes) -> str:
-    if other := declared_origin(head):
-        return f"is a {other} transcript. To read it, add its folder with `memkit source add {other}`"
-    return f"is not a {origin} transcript" if head else "is empty"
 
 
 def _keep(content: Content, count: int, digest: _RunningDigest) -> int:

@@ -25,7 +25,8 @@ ZIP_NESTING_MAX = 3
 
 
 # `access` may pass without the file changing, so such a file is tried again.
-Fault = Literal["access", "content", "limit"]
+# `foreign`: it is another client's transcript.
+Fault = Literal["access", "content", "limit", "foreign"]
 
 
 class Unreadable(MemkitError):
@@ -58,7 +59,7 @@ class Content(NamedTuple):
 def open_contents(root: Root, path: str) -> Iterator[Iterator[Content]]:
     """Each content is valid until the next is taken."""
     with _read_errors():
-        opened = _open_below(root.folder, path)
+        opened = _open_below(root, path)
     with opened as file:
         size = os.fstat(file.fileno()).st_size
         name = path.lower()
@@ -66,7 +67,7 @@ def open_contents(root: Root, path: str) -> Iterator[Iterator[Content]]:
             yield iter([Content("", lambda start: iter(()))])
         elif name.endswith(".zip"):
             yield _zip_contents(root.origin, file, "", [_bytes_allowed(size)])
-        elif name.endswith(".db"):
+        elif root.origin == "opencode" and not name.endswith((".zst", ".gz")):
             yield _database_contents(f"{root.folder}/{path}")
         elif name.endswith((".zst", ".gz")):
             expand = partial(_unzstd if name.endswith(".zst") else _gunzip, file)
@@ -87,12 +88,12 @@ def _read_errors() -> Iterator[None]:
         raise Unreadable(f"cannot be read: {error.strerror or error}", "access") from None
 
 
-def _open_below(folder: str, path: str) -> IO[bytes]:
+def _open_below(root: Root, path: str) -> IO[bytes]:
     """Open one step at a time, so that a link swapped in since the listing is not followed."""
     *parents, name = path.split("/")
     if ".." in parents:
         raise Unreadable("lies outside its root")
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    descriptor = os.open(root.folder, os.O_RDONLY | os.O_DIRECTORY | (0 if root.automatic else os.O_NOFOLLOW))
     for step, flags in [*((parent, os.O_DIRECTORY) for parent in parents), (name, os.O_NONBLOCK)]:
         try:
             inner = os.open(step, os.O_RDONLY | os.O_NOFOLLOW | flags, dir_fd=descriptor)
@@ -214,12 +215,14 @@ def _database_contents(path: str) -> Iterator[Content]:
     import sqlite3
     from pathlib import Path
 
-    from memkit.projections.evidence.formats.opencode_dump import sessions
+    from memkit.projections.evidence.formats.opencode_dump import UnknownSchema, sessions
 
     try:
         with _read_errors():
             for session, lines in sessions(Path(path)):
                 yield Content(session, partial(_skip, [lines]))
+    except UnknownSchema as error:
+        raise Unreadable(f"{error}. A newer memkit may read it") from None
     except sqlite3.OperationalError:
         raise Unreadable("is locked, or is not an OpenCode database", "access") from None
     except sqlite3.Error:

@@ -12,10 +12,12 @@ from memkit.projections.rules import EXCLUSION, Rule, Rules, RuleText, rule_key
 from memkit.store.errors import UsageError
 from memkit.store.snapshot import Project, path_text
 from memkit.store.store import Store
+from memkit.tools.capture.accounts import Account, outside_the_roots, passed_over
 from memkit.tools.capture.content import Unreadable, open_contents
-from memkit.tools.capture.projects import Projects, folders_in
+from memkit.tools.capture.projects import Projects, folders_in, identity_in
 from memkit.tools.capture.roots import readable_roots
 from memkit.tools.capture.watch import Watch
+from memkit.tools.paths import true_path
 from memkit.tools.repository import find_repository, local_actor
 
 
@@ -36,14 +38,22 @@ def survey(store: Store) -> list[Surveyed]:
     for file in Watch(readable_roots(rules)).files():
         root = file.root
         with suppress(Unreadable), open_contents(root, file.path) as contents:
-            named = [list(folders_in(root.origin, [content.head()])) for content in contents]
-            for own in named:
+            heads = (content.head() for content in contents)
+            named = [(list(folders_in(root.origin, [h])), identity_in(root.origin, h)) for h in heads]
+            for own, identity in named:
                 folders = [*projects.inherited(root, file.path), *own]
-                name = projects.of(folders[0]).folder if folders else path_text(root.folder)
-                key = (name, projects.is_excluded(root, file.path, folders))
+                name = projects.of(folders[0], identity).folder if folders else path_text(root.folder)
+                key = (name, projects.is_excluded(root, file.path, folders, identity))
                 files[key] += 1
                 sizes[key] += file.size // len(named)
     return [Surveyed(key[0], files[key], size, key[1]) for key, size in sizes.most_common()]
+
+
+def out_of_reach(store: Store) -> list[Account]:
+    """What a capture would pass over, as far as that shows without reading a file."""
+    rules = Rules(store.history)
+    accounts = passed_over(store, rules, Watch(readable_roots(rules)), outside_the_roots(store))
+    return [account for account in accounts if account.hides_text]
 
 
 def exclude(store: Store, target: str) -> tuple[RuleText, bool]:
@@ -65,7 +75,7 @@ def stop_excluding(store: Store, target: str) -> RuleText:
 
 
 def _as_path(target: str) -> str:
-    return path_text(os.path.realpath(os.path.expanduser(target)))
+    return path_text(true_path(os.path.expanduser(target)))
 
 
 def _resolve(store: Store, target: str) -> RuleText:

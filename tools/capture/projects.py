@@ -2,20 +2,24 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from memkit.projections.archive import Archive
-from memkit.projections.evidence.formats.recognise import folders_named, owner_of
+from memkit.projections.evidence.formats.recognise import folders_named, owner_of, repository_named
+from memkit.projections.identity import canonical_identity
 from memkit.projections.rules import Rules
 from memkit.store.errors import MemkitError
 from memkit.store.snapshot import Project, path_text, reader_path, source_key
 from memkit.store.store import Store
+from memkit.tools import paths
+from memkit.tools.area import Area
 from memkit.tools.capture.content import open_contents
 from memkit.tools.capture.roots import Root
-from memkit.tools.repository import find_repository
+from memkit.tools.paths import slug
+from memkit.tools.repository import find_repository, identity_of_url
 
 _FOLDER_BYTES_MAX = 4096
 
@@ -26,7 +30,7 @@ class Projects:
     def __init__(self, store: Store, rules: Rules) -> None:
         # Before the first capture there is no archive, and a survey must not make one.
         self._archive = store.shared(Archive) if store.history.exists() else None
-        self._rules = rules
+        self._store, self._rules = store, rules
         self._projects: dict[str, Project] = {}
         self._inherited: dict[tuple[Root, str], list[str]] = {}
 
@@ -34,17 +38,24 @@ class Projects:
     def _archived(self) -> dict[str, Project]:
         return self._archive.projects() if self._archive else {}
 
-    def of(self, folder: str) -> Project:
+    @cached_property
+    def _excluded(self) -> Area:
+        return excluded_area(self._store, self._rules, self._archived)
+
+    def of(self, folder: str, identity: str | None = None) -> Project:
+        """`identity` is what the transcript says. It counts where the folder can no longer tell."""
         if folder not in self._projects:
             self._projects[folder] = self._find(folder)
-        return self._projects[folder]
+        known = self._projects[folder]
+        is_told = identity and not os.path.isdir(folder) and not _is_same(known.identity, identity)
+        return Project(folder, identity) if is_told else known
 
     def _find(self, folder: str) -> Project:
-        if not os.path.isabs(folder) or "\0" in folder:
+        if not paths.is_local(folder):
             return Project(folder)
         if not os.path.isdir(folder) and folder in self._archived:
             return self._archived[folder]
-        repository = find_repository(Path(os.path.realpath(folder)))
+        repository = find_repository(Path(paths.true_path(folder)))
         return (
             Project(path_text(str(repository.folder)), repository.identity) if repository else Project(folder)
         )
@@ -81,36 +92,56 @@ class Projects:
         names = (reader_path(rule.path).rpartition("/")[2] for rule in self._rules.exclusions())
         return {name for name in names if re.search(r"[0-9a-f]{8}-[0-9a-f]{4}-.*\.jsonl\Z", name)}
 
+    def is_path_excluded(self, path: str) -> bool:
+        return self._rules.has_exclusions and self._excluded.holds_path(path)
+
     def is_file_excluded(self, root: Root, path: str) -> bool:
         """An excluded transcript stays so when its client packs or moves it, and so do its side files."""
         if not self._rules.has_exclusions:
             return False
         plain = reader_path(path)
         return any(
-            self._rules.excludes_path(path_text(f"{root.folder}/{name}"))
+            self._excluded.holds_path(path_text(f"{root.folder}/{name}"))
             or name.rpartition("/")[2] in self._excluded_transcripts
             for name in {path, plain, owner_of(root.origin, plain) or plain}
         )
 
-    def is_excluded(self, root: Root, path: str, folders: Iterable[str]) -> bool:
+    def is_excluded(self, root: Root, path: str, folders: Iterable[str], identity: str | None) -> bool:
+        """`identity` is that of the repository which the file's header names."""
+        if not self._rules.has_exclusions:
+            return False
         if self.is_file_excluded(root, path):
             return True
         named = False
         for folder in folders:
-            named = True
-            real = (
-                path_text(os.path.realpath(folder))
-                if os.path.isabs(folder) and "\0" not in folder
-                else folder
-            )
-            if self._rules.excludes_project(folder, self.of(folder)) or self._rules.excludes_path(real):
+            own = [self.of(folder), *([] if named or not identity else [Project(folder, identity)])]
+            if any(self._excluded.holds(folder, project) for project in own):
                 return True
-        # A new transcript can hold a prompt before any working directory; its folder's name is the clue.
-        return not named and any(
-            f"{_slug(parent)}-".startswith(f"{_slug(rule.path)}-")
-            for rule in self._rules.exclusions()
-            for parent in path.split("/")[:-1]
+            named = True
+        if named:
+            return False
+        # A new transcript can hold a prompt before any working directory. Its folder's name is the clue,
+        # and since the file is looked at again when it grows, a doubt counts against it.
+        return any(
+            self._excluded.holds(name, Project(name))
+            or any(f"{slug(name)}-".startswith(f"{slug(rule.path)}-") for rule in self._rules.exclusions())
+            for name in path.split("/")[:-1]
         )
+
+
+def excluded_area(store: Store, rules: Rules, known: Mapping[str, Project]) -> Area:
+    area = Area(store, known)
+    for rule, text in rules.exclusions_with_keys():
+        area.add_exclusion(text, filter(None, (rule.key, rule.identity)))
+    return area
+
+
+def identity_in(origin: str, head: bytes) -> str | None:
+    return identity_of_url(repository_named(origin, head) or "")
+
+
+def _is_same(known: str | None, identity: str) -> bool:
+    return known is not None and canonical_identity(known) == canonical_identity(identity)
 
 
 def folders_in(origin: str, blocks: Iterable[bytes]) -> Iterator[str]:
@@ -120,7 +151,3 @@ def folders_in(origin: str, blocks: Iterable[bytes]) -> Iterator[str]:
             yield from folders_named(origin, tail + block[:_FOLDER_BYTES_MAX])
         yield from folders_named(origin, block)
         tail = (tail + block[-_FOLDER_BYTES_MAX:])[-_FOLDER_BYTES_MAX:]
-
-
-def _slug(path: str) -> str:
-    return re.sub("[^A-Za-z0-9]", "-", path).strip("-")

@@ -11,17 +11,18 @@ from typing import Literal
 import msgspec
 
 from memkit.projections.archive import Archive
-from memkit.projections.evidence.formats.recognise import is_candidate, kindred
+from memkit.projections.evidence.formats.recognise import kindred
 from memkit.projections.rules import Rules
 from memkit.store.record import Actor
-from memkit.store.snapshot import path_text, reader_path
+from memkit.store.snapshot import path_text
 from memkit.store.space import Writer
 from memkit.store.store import Store
 from memkit.tools import VERSION
+from memkit.tools.capture.accounts import Account, outside_the_roots, passed_over
 from memkit.tools.capture.archiver import Archiver, Outcome, State
 from memkit.tools.capture.content import Fault, Gone, Unreadable
-from memkit.tools.capture.roots import Root, readable_roots
-from memkit.tools.capture.watch import NOT_A_TRANSCRIPT, LiveFile, Watch, live_file
+from memkit.tools.capture.roots import Root, pi_projects, readable_roots
+from memkit.tools.capture.watch import LiveFile, Watch, live_file
 from memkit.tools.repository import login
 
 _FULL_LOOK_EVERY_S = 30
@@ -42,24 +43,6 @@ class Note(msgspec.Struct, array_like=True):
 
 class _Notes(msgspec.Struct):
     files: dict[str, Note] = {}
-
-
-class Account(msgspec.Struct, omit_defaults=True, rename="camel"):
-    """What became of one file. `reason` follows its name in a sentence."""
-
-    origin: str
-    root: str
-    path: str
-    state: State | Literal["pending"]
-    reason: str = ""
-    # Nothing for the owner to look into: clients keep many other files beside their transcripts.
-    is_routine: bool = False
-    # For one that failed: what kind of fault it has, or that it is a folder which could not be listed.
-    fault: Fault | Literal["folder"] | None = None
-
-    @property
-    def full_path(self) -> str:
-        return f"{self.root}/{self.path}".rstrip("/")
 
 
 @dataclass
@@ -84,6 +67,9 @@ class Capture:
         self._fingerprints: dict[tuple[str, str], str] = {}
         self._notes = _Notes()
         self._build = Path()
+        # The archive's working directories in which Pi keeps sessions.
+        self._session_homes: list[str] = []
+        self._outside: list[Account] = []
         self.pending: list[LiveFile] = []
 
     @property
@@ -94,7 +80,7 @@ class Capture:
     def look(self, *, everywhere: bool = False) -> list[LiveFile]:
         """Set `pending` to the files that need archiving, newest first."""
         rules, self._rules = self._rules, Rules(self._store.history)
-        roots = readable_roots(self._rules)
+        roots = readable_roots(self._rules, self._session_homes)
         due = time.monotonic() - self._looked_everywhere_at > _FULL_LOOK_EVERY_S
         if (
             everywhere
@@ -105,7 +91,9 @@ class Capture:
         ):
             # If this fails, as on a full disk, the next look must not start from what this one saw.
             self._looked_everywhere_at, began = -float("inf"), time.monotonic()
-            self._watch = Watch(roots)
+            self._session_homes = pi_projects(self._archive.projects())
+            roots = readable_roots(self._rules, self._session_homes)
+            self._watch, self._outside = Watch(roots), list(outside_the_roots(self._store))
             self._fingerprints = self._archive.fingerprints()
             self._build = self._archive.folder
             self._load_notes()
@@ -150,18 +138,22 @@ class Capture:
             else:
                 state: Literal["archived", "pending"] = "archived" if self._is_settled(file) else "pending"
                 yield Account(file.root.origin, *_place(file), state)
-        for root, path, reason, failed in self._watch.passed():
-            place = (root.origin, path_text(root.folder), path_text(path))
-            if failed:
-                yield Account(*place, "failed", reason, fault="folder")
-            else:
-                yield Account(*place, "unrecognised", reason, is_routine=reason == NOT_A_TRANSCRIPT)
+        yield from passed_over(self._store, self._rules, self._watch, self._outside)
 
     def failures(self) -> list[Account]:
-        noted = any(note.state == "failed" for note in self._notes.files.values())
-        return (
-            [a for a in self.accounts() if a.state == "failed"] if noted or self._watch.has_failures else []
+        """All that may hold conversations and is not archived."""
+        noted = any(note.fault for note in self._notes.files.values())
+        if not (noted or self._watch.has_failures or self._outside):
+            return []
+        accounts = list(
+            self.accounts() if noted else passed_over(self._store, self._rules, self._watch, self._outside)
         )
+        # What is foreign to one root may be archived through another.
+        archived = {account.full_path for account in accounts if account.state == "archived"}
+        archived.update(f"{root}/{path}" for root, path in (self._fingerprints if noted else ()))
+        return [
+            a for a in accounts if a.hides_text and not (a.fault == "foreign" and a.full_path in archived)
+        ]
 
     def _archive_batch(
         self, writer: Writer, archiver: Archiver, bytes_max: int
@@ -242,8 +234,8 @@ def capture_transcript(store: Store, path: Path, wait_s: float | None = 0) -> To
     real = Path(os.path.realpath(path.parent), path.name)
     capture, totals = Capture(store), Totals()
     for root in readable_roots(Rules(store.history)):
-        if real.is_relative_to(root.folder):
-            capture.pending += _with_side_files(root, real)
+        if real.is_relative_to(target := os.path.realpath(root.folder) if root.automatic else root.folder):
+            capture.pending += _with_side_files(root, root.folder / real.relative_to(target))
     store.shared(Archive).wait_s = wait_s
     for batch in capture.run(wait_s=wait_s):
         totals.add(batch)
@@ -256,6 +248,6 @@ def _with_side_files(root: Root, transcript: Path) -> Iterator[LiveFile]:
     )
     for path in (transcript, *side_files):
         relative = path.relative_to(root.folder).as_posix()
-        if is_candidate(root.origin, reader_path(relative)) and not path.is_symlink():
+        if root.may_be_transcript(relative) and not path.is_symlink():
             with suppress(OSError):
                 yield live_file(root, relative, path.lstat())

@@ -1,18 +1,24 @@
 """Finding the files below the roots, and noticing cheaply which may have changed."""
 
 import os
+import shlex
 import stat
 import time
 from collections.abc import Iterator
 from heapq import nlargest
+from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
-from memkit.projections.evidence.formats.recognise import is_candidate
-from memkit.store.snapshot import reader_path
+from memkit.projections.evidence.formats.recognise import kindred
 from memkit.tools.capture.roots import Root
 
 DEPTH_MAX = 64
 NOT_A_TRANSCRIPT = "is not named like a transcript"
+_PACKED = "is packed in a way that memkit does not read here. Unpack it"
+_OTHER_PACKINGS = (".zip", ".7z", ".tar", ".tgz", ".tar.gz", ".tar.zst", ".xz", ".bz2", ".lz4")
+# Past this many names, a linked folder is taken to hold transcripts.
+_LINKED_NAMES_MAX = 2000
 # A quick look covers this many of the most recently changed files, and of each root's deeper folders.
 _ACTIVE_FILES = 100
 _ACTIVE_DEEPER_FOLDERS = 50
@@ -46,7 +52,7 @@ class Passed(NamedTuple):
 def live_file(root: Root, path: str, status: os.stat_result) -> LiveFile:
     fingerprint = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
     modified_ns = status.st_mtime_ns
-    if path.endswith(".db"):
+    if root.origin == "opencode":
         # A database changes in its write-ahead log first.
         try:
             log = os.lstat(f"{root.folder}/{path}-wal")
@@ -69,7 +75,7 @@ class _Folder(NamedTuple):
 
 
 class Watch:
-    """What the roots held when last looked at. Symbolic links are never followed."""
+    """What the roots held when last looked at. Symbolic links below a root are never followed."""
 
     def __init__(self, roots: list[Root]) -> None:
         self.roots = roots
@@ -143,12 +149,8 @@ class Watch:
         before = self._folders.get((root, path))
         folder = self._folders[root, path] = _Folder(changed_ns, {}, [], [])
         try:
-            if not path and changed_ns and (real := os.path.realpath(full_path)) != full_path:
-                reason = (
-                    f"is behind a symbolic link. To read it, run `memkit source add {root.origin} {real}`"
-                )
-                if not any(other.folder == real for other in self.roots):
-                    folder.passed.append(Passed(root, path, reason, failed=True))
+            if not path and (reason := _why_root_is_unread(root, self.roots)) is not None:
+                folder.passed.extend([Passed(root, path, reason, failed=True)] if reason else [])
             elif path.count("/") >= DEPTH_MAX:
                 folder.passed.append(Passed(root, path, f"is over {DEPTH_MAX} folders deep", failed=True))
             else:
@@ -170,13 +172,16 @@ class Watch:
             for entry in entries:
                 child = prefix + entry.name
                 if entry.is_dir(follow_symlinks=False):
-                    # Beside its database, OpenCode keeps whole copies of projects.
-                    if root.origin != "opencode" or not root.automatic:
+                    if root.covers(child, is_folder=True):
                         folder.children.append(child)
                 elif entry.is_symlink():
-                    folder.passed.append(Passed(root, child, "is a symbolic link, which is never followed"))
-                elif not is_candidate(root.origin, reader_path(child)):
-                    folder.passed.append(Passed(root, child, NOT_A_TRANSCRIPT))
+                    if root.covers(child, is_folder=os.path.isdir(entry.path)):
+                        folder.passed.append(_passed_link(root, child, self.roots))
+                elif not root.may_be_transcript(child):
+                    if root.covers(child):
+                        is_packed = child.lower().endswith(_OTHER_PACKINGS)
+                        reason = _PACKED if is_packed else NOT_A_TRANSCRIPT
+                        folder.passed.append(Passed(root, child, reason, failed=is_packed))
                 else:
                     try:
                         status = entry.stat(follow_symlinks=False)
@@ -193,6 +198,45 @@ class Watch:
                 self._forget(root, child)
 
 
+def _why_root_is_unread(root: Root, roots: list[Root]) -> str | None:
+    """None if it can be listed; empty if there is nothing to say."""
+    target = os.path.realpath(root.folder)
+    if target == root.folder:
+        return None
+    if not os.path.exists(target):
+        links = (path for path in (Path(root.folder), *Path(root.folder).parents) if path.is_symlink())
+        is_dangling = not root.main_folder and any(not link.exists() for link in links)
+        return "is behind a symbolic link that leads nowhere. Mend the link" if is_dangling else ""
+    if root.automatic:
+        return None
+    if any(other.folder == target for other in roots):
+        return ""
+    return f"is behind a symbolic link. To read it, run `memkit source add {root.origin} {target}`"
+
+
+def _passed_link(root: Root, path: str, roots: list[Root]) -> Passed:
+    target = Path(os.path.realpath(f"{root.folder}/{path}"))
+    kin = (os.path.realpath(other.folder) for other in roots if other.origin in kindred(root.origin))
+    if target.exists() and any(map(target.is_relative_to, kin)):
+        return Passed(root, path, NOT_A_TRANSCRIPT)
+    if not target.is_dir():
+        # A project's folder that is on a disk which is not mounted looks like this too.
+        hides_text = root.may_be_transcript(path) or (not target.exists() and "/" not in path)
+    else:
+        files = (Path(folder, name) for folder, _, names in os.walk(target) for name in names)
+        names = [f"{path}/{file.relative_to(target)}" for file in islice(files, _LINKED_NAMES_MAX)]
+        hides_text = len(names) == _LINKED_NAMES_MAX or any(map(root.may_be_transcript, names))
+    if not hides_text:
+        return Passed(root, path, NOT_A_TRANSCRIPT)
+    if not target.exists():
+        return Passed(root, path, "is a symbolic link that leads nowhere. Mend it or remove it", failed=True)
+    command = (
+        f"memkit source add {root.origin} {shlex.quote(str(target if target.is_dir() else target.parent))}"
+    )
+    reason = f"is a symbolic link, which is never followed. To read it, run `{command}`"
+    return Passed(root, path, reason, failed=True)
+
+
 def _join(folder: str, path: str) -> str:
     return f"{folder}/{path}" if path else folder
 
@@ -200,7 +244,7 @@ def _join(folder: str, path: str) -> str:
 def _changed_ns(path: str) -> int:
     """Zero if there is nothing at the path."""
     try:
-        return os.lstat(path).st_ctime_ns
+        return os.stat(path).st_ctime_ns
     except (FileNotFoundError, NotADirectoryError):
         return 0
     except OSError:

@@ -18,7 +18,7 @@ from memkit.tools.capture.run import Capture
 def live_contents(source: Source) -> Iterator[Content]:
     """At most one, valid until the iterator is next used."""
     with open_contents(
-        Root(source.origin, path_from_text(source.root)), path_from_text(source.path)
+        Root(source.origin, path_from_text(source.root), source.automatic), path_from_text(source.path)
     ) as contents:
         yield from (content for content in contents if path_text(content.member) == source.member)
 

@@ -16,6 +16,7 @@ from memkit.store.errors import MemkitError, explain
 from memkit.store.store import Store
 from memkit.tools import VERSION, settings
 from memkit.tools.cli.output import note
+from memkit.tools.opening import open_store
 from memkit.tools.text import printable
 
 VERBS = {
@@ -37,7 +38,7 @@ class Invocation:
 
     @cached_property
     def store(self) -> Store:
-        store = Store(self.store_path)
+        store = open_store(self.store_path)
         if store.lost_format():
             note(
                 "memkit: FORMAT is missing or damaged, so nothing new is stored. Run `memkit fsck --repair`."

@@ -163,6 +163,8 @@ def preview_lines(report: "Report") -> Iterator[str]:
         yield f"Left by an interrupted write or a lost record: {count(report.leftover_files, 'file')}."
     if report.shared_blobs:
         yield f"Kept, because something else holds the same bytes: {count(report.shared_blobs, 'blob')}."
+    if report.coincidences:
+        yield f"Kept, as only part of a time, an id or a field's name: {count(report.coincidences, 'place')}."
     if any(item.space.startswith(("projects/", "library")) for item in report.records):
         yield "If the project is synced, the next `memkit sync` erases this on the remote and for teammates."
     yield from report.warnings

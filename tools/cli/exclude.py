@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from memkit.store.errors import UsageError
+from memkit.store.snapshot import path_from_text
 from memkit.store.store import Store
 from memkit.tools.cli.app import Invocation
 from memkit.tools.cli.output import confirm, json_option, note, print_json, yes_option
@@ -38,6 +39,7 @@ def command(
     """
     from memkit.projections.rules import Rules
     from memkit.tools.capture.exclusions import exclude, stop_excluding
+    from memkit.tools.erase.targets import Excluded
 
     store = invocation.store
     if target is None and remove:
@@ -53,31 +55,32 @@ def command(
     else:
         rule, is_new = exclude(store, target)
         message = f"{'Excluded' if is_new else 'Already excluded'}: {rule.path}"
+    archived = Excluded(rule).conversations_in(store) if rule else 0
     if as_json:
-        print_json({"excluded": Rules(store.history).exclusions()})
+        counted = {"archivedConversations": archived} if rule else {}
+        print_json({"excluded": Rules(store.history).exclusions(), **counted})
     else:
         click.echo(printable(message))
     if rule and target:
-        _offer_erasure(store, rule, target, asked=erase, yes=yes)
+        (note if as_json else click.echo)(f"It matches {count(archived, 'archived conversation')}.")
+        if archived:
+            _offer_erasure(store, rule, target, asked=erase, yes=yes)
+        elif not os.path.exists(path_from_text(rule.path)):
+            note("Warning: that path does not exist. The exclusion stands, but check its spelling.")
 
 
 def _offer_erasure(store: Store, rule: "RuleText", target: str, *, asked: bool, yes: bool) -> None:
-    from memkit.store.snapshot import path_from_text
     from memkit.tools.cli.erase import afterwards_lines, preview_lines
     from memkit.tools.erase.run import Erasure
-    from memkit.tools.erase.targets import History
+    from memkit.tools.erase.targets import Excluded
 
-    history = History.below(rule.path, rule.identity)
-    if not (files := history.files_in(store)):
-        if not os.path.exists(path_from_text(rule.path)):
-            note("Warning: that path does not exist. The exclusion stands, but check its spelling.")
-        return
-    note(f"The archive already holds {count(files, 'file')} of it.")
     if not asked and not (sys.stdin.isatty() and click.confirm("See what erasing would take?", err=True)):
-        note(f"To erase that too: memkit exclude --erase {printable(shlex.quote(target))}")
+        note(f"They stay searchable. To erase them: memkit exclude --erase {printable(shlex.quote(target))}")
         return
-    erasure = Erasure(store, history)
-    if not erasure.preview.is_empty:
-        note("\n".join(preview_lines(erasure.preview)))
-        confirm("Erase this? It cannot be undone.", yes=yes and asked)
-        note("\n".join(afterwards_lines(erasure.carry_out())))
+    erasure = Erasure(store, Excluded(rule))
+    if erasure.preview.is_empty:
+        note("Nothing that was said there is left in them.")
+        return
+    note("\n".join(preview_lines(erasure.preview)))
+    confirm("Erase this? It cannot be undone.", yes=yes and asked)
+    note("\n".join(afterwards_lines(erasure.carry_out())))

@@ -13,11 +13,13 @@ from memkit.tools.cli.output import confirm, json_option, note, print_json, yes_
 from memkit.tools.text import count, printable, size
 
 if TYPE_CHECKING:
+    from memkit.tools.capture.accounts import Account
     from memkit.tools.capture.exclusions import Surveyed
     from memkit.tools.capture.roots import Root
     from memkit.tools.clients.install import Plan
 
 Say = Callable[[str], None]
+_NAMED_MAX = 10
 
 
 @click.command()
@@ -51,7 +53,7 @@ def command(
       memkit install --dry-run
       memkit install --exclude ~/src/secret-project
     """
-    from memkit.tools.capture.exclusions import survey
+    from memkit.tools.capture.exclusions import out_of_reach, survey
     from memkit.tools.clients import wording
     from memkit.tools.clients.install import plan_install
     from memkit.tools.clients.status import registration_states
@@ -61,6 +63,8 @@ def command(
     plan, projects = plan_install(store.path, only), survey(store)
     say("\n".join([*wording.program_lines(plan, store.path), *wording.plan_lines(plan)]))
     say("\n".join(_project_lines(projects, excluded)))
+    passed_over = out_of_reach(store)
+    _name_unarchived("Passed over", passed_over, say)
     adopted = [] if no_adopt else _offer_mooncite_roots(store, say)
     if not dry_run:
         if sys.stdin.isatty() and not yes:
@@ -77,13 +81,18 @@ def command(
         say("Nothing was changed.")
     if not dry_run and (steps := list(wording.steps_left(plan))):
         say("\n".join(["Left for you to do", *steps]))
-    if (projects or adopted) and not (dry_run or no_capture):
-        _first_capture(store, say)
+    if not (dry_run or no_capture):
+        passed_over = _first_capture(store, passed_over, say)
     if as_json:
         done = "installed" if plan.edits.changed() else "already_installed"
         outcome = "planned" if dry_run else "incomplete" if plan.refused else done
         print_json(
-            {"outcome": outcome, "version": VERSION, "registrations": {k: s.state for k, s in states.items()}}
+            {
+                "outcome": outcome,
+                "version": VERSION,
+                "registrations": {k: s.state for k, s in states.items()},
+                "notArchived": passed_over,
+            }
         )
     if plan.refused:
         raise MemkitError(
@@ -153,7 +162,19 @@ def _carry_out(
     return plan
 
 
-def _first_capture(store: Store, say: Say) -> None:
+def _name_unarchived(heading: str, accounts: list["Account"], say: Say) -> None:
+    from memkit.tools.clients.status import tilde
+
+    lines = [printable(f"  {tilde(file.full_path)} {file.reason}.") for file in accounts[:_NAMED_MAX]]
+    lines += [f"  and {len(accounts) - _NAMED_MAX:,} more: see `memkit status --all`"] * (
+        len(accounts) > _NAMED_MAX
+    )
+    if lines:
+        say("\n".join([heading, *lines]))
+
+
+def _first_capture(store: Store, named: list["Account"], say: Say) -> list["Account"]:
+    """Returns all that was not archived."""
     from memkit.tools.cli.progress import show_progress
     from memkit.tools.history.refresh import Refresher
 
@@ -164,8 +185,9 @@ def _first_capture(store: Store, say: Say) -> None:
         totals = refresher.refresh()
     except KeyboardInterrupt:
         say("Stopped. memkit is installed, and the next search or `memkit capture` carries on from here.")
-        return
+        return named
     gained = f"Archived {size(totals.bytes)} from {count(totals.files, 'file')}."
     say(f"{gained if totals.files else 'Nothing new to archive.'} Try `memkit recall WORDS`.")
-    if failures := refresher.capture.failures():
-        say(f"{count(len(failures), 'file')} could not be archived: see `memkit status`.")
+    failures = refresher.capture.failures()
+    _name_unarchived("Not archived", [file for file in failures if file not in named], say)
+    return failures

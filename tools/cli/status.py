@@ -6,6 +6,7 @@ import click
 from memkit.store.store import Store
 from memkit.tools.cli.app import Invocation
 from memkit.tools.cli.output import json_option, page, print_json
+from memkit.tools.opening import standing_note
 from memkit.tools.text import count, printable, size
 
 if TYPE_CHECKING:
@@ -91,6 +92,8 @@ def _lines(store: Store, report: "Report") -> Iterator[str]:
     if status.only_in_archive:
         yield f"            {status.only_in_archive:,} of them no longer at their source"
     states = ", ".join(f"{number:,} {state}" for state, number in status.files_by_state.items())
+    if note := standing_note(store):
+        yield f"            {note}"
     yield f"Files       {states or 'none found'}"
     captured = status.last_capture_at
     yield f"Captured    {captured[:19].replace('T', ' ') + ' UTC' if captured else 'never'}"
@@ -107,5 +110,7 @@ def _file_lines(report: "Report", list_all: bool) -> Iterator[str]:
         yield ""
     for file in shown:
         yield f"{file.state:<13} {file.full_path}{f': {file.reason}' if file.reason else ''}"
+    if len(listed) > len(shown):
+        yield f"… and {len(listed) - len(shown):,} more."
     if not list_all and len(report.files) > len(shown):
         yield "\n`memkit status --all` lists every file."

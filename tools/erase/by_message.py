@@ -1,12 +1,14 @@
 """Finding chosen messages in the history, with their copies in the same file and in forks."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from memkit.projections.evidence.formats.model import Entry, Text
 from memkit.store.filler import Range
-from memkit.store.marks import Copies, fingerprint
+from memkit.store.marks import Copies, Holder, fingerprint
 from memkit.tools.erase.by_text import search_blobs
 from memkit.tools.erase.findings import Findings
 from memkit.tools.erase.needle import Needle
@@ -60,30 +62,78 @@ class _Said:
     # The texts that something else may quote: single ones, and those that are cited.
     quotable: set[str] = field(default_factory=set)
 
+    def add(self, other: "_Said") -> None:
+        self.strings |= other.strings
+        self.in_full |= other.in_full
+        self.quotable |= other.quotable
+        for text, identities in other.texts.items():
+            self.texts.setdefault(text, set()).update(identities)
+
+
+class _Chosen(NamedTuple):
+    """The chosen messages of one file."""
+
+    said: _Said
+    messages: set[str]
+    copies: Copies | None
+    # The file holds no other message.
+    is_all: bool
+
+
+class _Found(NamedTuple):
+    """The copies in a file that is not erased whole."""
+
+    ranges: list[Range]
+    # The digests of the records that are left as they are.
+    staying: set[str]
+    holders: list[Holder]
+    # The fingerprints of copies that the client cut short or reworded.
+    partial_copies: list[str]
+
 
 def find_messages(findings: Findings, choice: Choice) -> None:
-    said = _Said()
-    chosen = [version for version in findings.versions if version.key in choice.sources]
-    goes_whole = {version: _gather(findings, version, choice, said) for version in chosen}
-    surviving = {version.key for version, whole in goes_whole.items() if not whole}
-    findings.whole_files.update(version for version in chosen if version.key not in surviving)
-    needles = [Needle(text) for text in said.quotable]
-    staying: set[str] = set()
-    ranges = {
-        version: _Search(findings, version, choice, said, [] if choice.is_bulk else needles).run(staying)
+    said, history = _Said(), findings.store.history
+    versions = [version for version in findings.versions if version.key in choice.sources]
+    surviving, cited = set(), frozenset(findings.cited_digests)
+    for version in versions:
+        chosen = findings.once(("chosen", version.id, cited), partial(_gather, findings, version, choice))
+        said.add(chosen.said)
+        surviving |= set() if chosen.is_all else {version.key}
+        if chosen.messages:
+            findings.files.setdefault(version, set()).update(chosen.messages)
+        if chosen.copies:
+            findings.cuts_in(history).marks.copies.append(copy(chosen.copies))
+    findings.whole_files.update(version for version in versions if version.key not in surviving)
+    needles = tuple(findings.once(("needle", text), partial(Needle, text)) for text in sorted(said.quotable))
+    # What is looked for changes only if the chosen messages do.
+    sought = (
+        frozenset(v.id for v in versions),
+        frozenset(choice.relatives),
+        () if choice.is_bulk else needles,
+    )
+    found = {
+        version: findings.once(
+            ("copies", version.id, sought), _Search(findings, version, choice, said, sought[2]).run
+        )
         for version in findings.each_version("Looking for copies")
         if version.key in choice.sources | choice.neighbours and version not in findings.whole_files
     }
-    _take_whole_files(findings, staying)
-    _cut_unshared(findings, ranges)
+    for one in found.values():
+        if one.holders or one.partial_copies:
+            marks = findings.cuts_in(history).marks
+            marks.holders += one.holders
+            for copies in marks.copies:
+                copies.strings += "".join(one.partial_copies)
+    _take_whole_files(findings, {digest for one in found.values() for digest in one.staying})
+    _cut_unshared(findings, {version: one.ranges for version, one in found.items()})
     findings.mark_locators(keep_readable=False)
     for space in findings.store.spaces() if needles else ():
-        if space is not findings.store.history:
+        if space is not history:
             search_blobs(findings, needles, space)
 
 
-def _gather(findings: Findings, version: Version, choice: Choice, said: _Said) -> bool:
-    """Add what the chosen messages of a file say. True if it holds no other."""
+def _gather(findings: Findings, version: Version, choice: Choice) -> _Chosen:
+    said, messages, copies = _Said(), set(), None
     taken: list[Span] = []
     others: list[Span] = []
     strings: set[str] = set()
@@ -104,7 +154,7 @@ def _gather(findings: Findings, version: Version, choice: Choice, said: _Said) -
                 said.quotable.add(text.text.strip())
         if texts:
             witnesses.update(map(utf8, (entry.session.id, str(identity_of(entry)))))
-            findings.files.setdefault(version, set()).add(digests[-1])
+            messages.add(digests[-1])
     documents = documents_of(version)
     if choice.is_bulk and (taken or not others):
         # In an export the folder is the title, which goes; elsewhere a fork needs it.
@@ -121,9 +171,8 @@ def _gather(findings: Findings, version: Version, choice: Choice, said: _Said) -
         # A later record needs its working directory, even if an erased message said only that.
         again = strings if documents.spans else strings - set(map(fingerprint, folders))
         copies = Copies("".join(sorted(again)), "".join(known), [version.key], reach)
-        findings.cuts_in(version.space).marks.copies.append(copies)
         said.strings |= strings
-    return choice.is_bulk and not others
+    return _Chosen(said, messages, copies, choice.is_bulk and not others)
 
 
 def _is_distinctive(text: str) -> bool:
@@ -147,14 +196,18 @@ class _Search:
     """Finds the erased strings in one file that is not erased whole."""
 
     def __init__(
-        self, findings: Findings, version: Version, choice: Choice, said: _Said, needles: list[Needle]
+        self, findings: Findings, version: Version, choice: Choice, said: _Said, needles: tuple[Needle, ...]
     ) -> None:
         self._findings, self._version, self._choice = findings, version, choice
         self._said, self._needles = said, needles
-        self._squeezed = [b" ".join(quote.split()) for quote in said.in_full]
+        self._partial_copies: list[str] = []
 
-    def run(self, staying: set[str]) -> list[Range]:
-        """Adds to `staying` the digests of the records that are left as they are."""
+    @cached_property
+    def _squeezed(self) -> list[bytes]:
+        return [b" ".join(quote.split()) for quote in self._said.in_full]
+
+    def run(self) -> _Found:
+        staying, holders = set[str](), list[Holder]()
         version, taken, folders = self._version, [], set()
         # The other messages, and of each the strings that it keeps; None for all.
         others: dict[Span, set[bytes] | None] = {}
@@ -167,7 +220,7 @@ class _Search:
                 others[span_of(entry)] = None if self._choice.is_bulk else set(own)
                 staying.update(self._findings.digests_of(entry))
         if not taken and version.key not in self._choice.sources:
-            return []
+            return _Found([], staying, [], [])
         documents, other_spans, is_json = documents_of(version), Spans(others), version.is_json()
         # In an export, other conversations are no part of this one.
         within = {documents.around(start) for start, _ in taken}
@@ -187,9 +240,9 @@ class _Search:
             found = [r for r in hits.ranges if not documents.spans or documents.around(r.start) in within]
             # A string that is only the text is masked again in context, not wherever anyone says it.
             quoting = (h for h in hits.holders if h.fingerprint not in self._said.strings)
-            self._findings.cuts_in(version.space).marks.holders += quoting if found else ()
+            holders += quoting if found else ()
             ranges += found
-        return ranges
+        return _Found(ranges, staying, holders, self._partial_copies)
 
     def _is_taken(self, entry: Entry) -> bool:
         if self._version.key in self._choice.sources and self._choice.texts(self._version, entry):
@@ -211,8 +264,7 @@ class _Search:
         shared = sum(len(part) for part in parts if any(part in string for string in self._squeezed))
         if shared < _QUOTE_BYTES_MIN or 2 * shared < sum(map(len, parts)):
             return False
-        for copies in self._findings.cuts_in(self._version.space).marks.copies:
-            copies.strings += fingerprint(plain)
+        self._partial_copies.append(fingerprint(plain))
         return True
 
 
@@ -226,7 +278,12 @@ def _take_whole_files(findings: Findings, staying: set[str]) -> None:
     findings.take_records(space, records)
     for version in findings.whole_files:
         findings.files.setdefault(version, set())
-        marks.locators += (d for e in version.entries() for d in findings.digests_of(e) if d not in staying)
+        digests = findings.once(("digests", version.id), partial(_digests, findings, version))
+        marks.locators += (digest for digest in digests if digest not in staying)
+
+
+def _digests(findings: Findings, version: Version) -> list[str]:
+    return [digest for entry in version.entries() for digest in findings.digests_of(entry)]
 
 
 def _cut_unshared(findings: Findings, ranges: dict[Version, list[Range]]) -> None:

@@ -2,19 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from memkit.projections.evidence.formats.model import Entry, Session, Text
-from memkit.store.snapshot import Project, Source
 from memkit.tools.erase.by_message import Choice
 from memkit.tools.erase.findings import Findings
 from memkit.tools.erase.versions import Version
-
-
-def project_of(source: Source, entry: Entry | None) -> Project | None:
-    """As it was when the file was captured. An export has none."""
-    if not source.projects:
-        return None
-    return dict(source.projects).get((entry and entry.folder) or "", source.projects[0][1])
 
 
 @dataclass
@@ -32,15 +25,10 @@ def choose(
     takes_empty: Callable[[Version], bool] | None = None,
 ) -> Choice:
     """`takes_empty` decides about files with no message. Without it, single texts are erased."""
-    tallies: dict[Version, _Tally] = {}
-    for version in findings.each_version("Reading transcripts"):
-        tally = tallies[version] = _Tally()
-        for entry in version.entries():
-            tally.sessions.add(entry.session)
-            tally.texts.update(hash(text.text) for text in entry.texts)
-            if chosen := texts(version, entry):
-                tally.chosen.update(hash(text.text) for text in chosen)
-                tally.chosen_sessions.add(entry.session.id)
+    tallies = {
+        version: findings.once(("tally", version.id), partial(_tally, version, texts))
+        for version in findings.each_version("Reading transcripts")
+    }
     said = {text for tally in tallies.values() for text in tally.chosen}
     sessions = {session for tally in tallies.values() for session in tally.chosen_sessions}
     sources = {version.key for version, tally in tallies.items() if tally.chosen}
@@ -50,6 +38,17 @@ def choose(
     neighbours = {version.key for version, tally in tallies.items() if not said.isdisjoint(tally.texts)}
     everyone = {session for tally in tallies.values() for session in tally.sessions}
     return Choice(sources, neighbours - sources, texts, _family(sessions, everyone), takes_empty is not None)
+
+
+def _tally(version: Version, texts: Callable[[Version, Entry], list[Text]]) -> _Tally:
+    tally = _Tally()
+    for entry in version.entries():
+        tally.sessions.add(entry.session)
+        tally.texts.update(hash(text.text) for text in entry.texts)
+        if chosen := texts(version, entry):
+            tally.chosen.update(hash(text.text) for text in chosen)
+            tally.chosen_sessions.add(entry.session.id)
+    return tally
 
 
 def _family(ids: set[str], sessions: set[Session]) -> set[str]:

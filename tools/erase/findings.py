@@ -2,11 +2,10 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TypeVar
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeVar, cast
 
 import msgspec
 
@@ -32,6 +31,8 @@ _CITED = re.compile(rb'"memkit:[a-z-]+:([0-9a-f]{24}):')
 class Findings:
     store: Store
     progress: Progress
+    # What earlier looks at the store found in the files and blobs that they read. See `once`.
+    memory: dict[Hashable, Any] = field(default_factory=dict)
     cuts: dict[str, Cuts] = field(default_factory=dict)
     # The transcripts that lose something, and the digests of their messages that do.
     files: dict[Version, set[str]] = field(default_factory=dict)
@@ -43,6 +44,14 @@ class Findings:
     cited: set[str] = field(default_factory=set)
     # For each erased locator of which a pin might quote an untouched stretch, what is left of its text.
     remains: dict[str, str] = field(default_factory=dict)
+    # How often the text stays, because it is only part of a time, an id or the name of a field.
+    coincidences: int = 0
+
+    def once(self, key: Hashable, work: Callable[[], T]) -> T:
+        """Do the work, unless an earlier look did. The key must name all that its result depends on."""
+        if key not in self.memory:
+            self.memory[key] = work()
+        return cast(T, self.memory[key])
 
     def cuts_in(self, space: Space) -> Cuts:
         return self.cuts.setdefault(space.name, Cuts())
@@ -92,10 +101,7 @@ class Findings:
         digests: set[str] = set()
         for space in (space for space in self.store.spaces() if space is not self.store.history):
             for record in space.records():
-                with suppress(Damaged):
-                    is_memory = record.kind == learned.REVISION and record.blobs
-                    text = space.read(record.blobs[0]) if is_memory else record.line
-                    digests.update(digest.decode() for digest in _CITED.findall(text))
+                digests.update(self.once(("cites", record.id), partial(_cited_by, space, record)))
         return digests
 
     def digests_of(self, entry: Entry) -> Iterator[str]:
@@ -112,11 +118,16 @@ class Findings:
                 for r in by_blob.get(chunk.blob, ())
             )
             if ranges and version not in self.whole_files:
-                self.files.setdefault(version, set())
-                self._mark_version(version, sorted(ranges), keep_readable)
+                key = ("changes", version.id, *ranges)
+                changes = self.once(key, partial(self._changes, version, sorted(ranges), keep_readable))
+                marks = self.cuts_in(version.space).marks
+                self.files.setdefault(version, set()).update(changes.messages)
+                marks.digests |= changes.digests
+                marks.locators += changes.remains
+                self.remains |= changes.remains if keep_readable else {}
 
-    def _mark_version(self, version: Version, ranges: list[Range], keep_readable: bool) -> None:
-        marks, reader = self.cuts_in(version.space).marks, version.reader()
+    def _changes(self, version: Version, ranges: list[Range], keep_readable: bool) -> "_Changes":
+        changes, reader = _Changes(set(), {}, {}), version.reader()
         for entry in version.entries():
             first = max(0, bisect_right(ranges, entry.offset, key=lambda r: r.start) - 1)
             last = bisect_right(ranges, entry.offset + len(entry.raw), key=lambda r: r.start)
@@ -128,17 +139,46 @@ class Findings:
             if masked == entry.raw or reader is None:
                 continue
             digests = list(self.digests_of(entry))
-            marks.digests[record_digest(masked).hex()] = digests[0]
+            changes.digests[record_digest(masked).hex()] = digests[0]
             before, after = reader.reread(entry.raw), reader.reread(masked)
+            if keep_readable and before and not _keeps_its_shape(before, after):
+                raise UsageError(
+                    "that text is part of the structure of transcripts, so erasing it would damage other "
+                    "messages. Nothing was changed. Give a longer text."
+                )
             left = {text.part: text.text for text in after.texts} if after else {}
             for text in before.texts if before else ():
-                if keep_readable and text.part not in left:
-                    raise UsageError(
-                        "that text is part of the structure of transcripts, so erasing it would make other "
-                        "text unreadable. Nothing was changed. Give a longer text."
-                    )
                 if left.get(text.part) != text.text:
-                    self.files[version].add(digests[-1])
-                    marks.locators += (f"{digest}:{text.part}" for digest in digests)
-                    if keep_readable:
-                        self.remains.update((f"{digest}:{text.part}", left[text.part]) for digest in digests)
+                    changes.messages.add(digests[-1])
+                    changes.remains.update((f"{d}:{text.part}", left.get(text.part, "")) for d in digests)
+        return changes
+
+
+class _Changes(NamedTuple):
+    """What some ranges do to the records of one file."""
+
+    messages: set[str]
+    # Each record's digest afterwards, and before.
+    digests: dict[str, str]
+    # Each locator that is erased, and what is left of its text.
+    remains: dict[str, str]
+
+
+def _keeps_its_shape(before: Entry, after: Entry | None) -> bool:
+    """An id or a folder may be what is erased, so for those only the loss of the field counts."""
+
+    def fields(entry: Entry) -> object:
+        return entry.time_ms, entry.parent is None, entry.folder is None, entry.id.encode() in entry.raw
+
+    if after is None or fields(before) != fields(after):
+        return False
+    return {text.part for text in before.texts} <= {text.part for text in after.texts}
+
+
+def _cited_by(space: Space, record: Record) -> list[str]:
+    try:
+        is_memory = record.kind == learned.REVISION and record.blobs
+        text = space.read(record.blobs[0]) if is_memory else record.line
+    except Damaged:
+        return []
+    return [digest.decode() for digest in _CITED.findall(text)]

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from memkit.store.filler import Range, merged
 from memkit.store.marks import Holder, fingerprint
 from memkit.store.strings import STRING, Escapes, unescape, windows
+from memkit.tools.erase import coincidence
+from memkit.tools.erase.coincidence import Spare
 
 # Each level of JSON inside JSON doubles the backslashes; this allows for five.
 _BACKSLASHES_MAX = 32
@@ -15,7 +17,9 @@ _ESCAPED_ASCII = re.compile(rb"\\u00(?:3[0-9]|[4-7][0-9a-fA-F])")
 _STRUCTURE = re.compile(rb"(?:[\s\[\]{},:]|true|false|null|-?[0-9]++(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?)*+")
 _DIGITS = re.compile(rb"[0-9]+")
 _IN_LINE = re.compile(rb"[^\r\n]+")
-_FIELD_NAME = re.compile(rb'"[a-z0-9_]+":')
+_NUMBER = re.compile(rb"[0-9.]+")
+_KEY_END = re.compile(rb"\s*:")
+_FIELD_NAME = re.compile(rb"[A-Za-z0-9_]+")
 
 
 def looks_like_json(start: bytes) -> bool:
@@ -28,6 +32,8 @@ class Hits:
 
     ranges: list[Range] = field(default_factory=list)
     holders: set[Holder] = field(default_factory=set)
+    # Times, ids and names of fields that hold the text only by chance, and are left as they are.
+    coincidences: int = 0
 
 
 class Needle:
@@ -45,7 +51,9 @@ class Needle:
     def hidden_in(self, text: str) -> str:
         return self._pattern.sub(b"****", text.encode(errors="replace")).decode(errors="replace")
 
-    def find(self, blocks: Iterable[bytes], *, is_json: bool, own: bool = False) -> Hits:
+    def find(
+        self, blocks: Iterable[bytes], *, is_json: bool, own: bool = False, spare: Spare = lambda _: False
+    ) -> Hits:
         """`blocks` begin at the start of a line. In memkit's `own` JSON, field names are no one's text."""
         hits, offset, before = Hits(), 0, b""
         for window in windows(blocks):
@@ -53,7 +61,7 @@ class Needle:
             for start, line, spans in self._lines_hit(data):
                 is_last = start + len(line) == len(data)
                 ranges = (
-                    _in_json(line, spans, is_last, own, hits)
+                    _JsonLine(line, own, spare, hits).ranges(spans, is_last)
                     if is_json
                     else _in_text(line, spans, is_last, hits)
                 )
@@ -106,23 +114,56 @@ def _in_text(line: bytes, spans: list[tuple[int, int]], is_last: bool, hits: Hit
     return ranges
 
 
-def _in_json(line: bytes, spans: list[tuple[int, int]], is_last: bool, own: bool, hits: Hits) -> list[Range]:
+class _JsonLine:
     """Only what strings and numbers hold is overwritten, so valid JSON stays valid."""
-    inside: list[Range] = []
-    outside: list[Range] = []
-    position, pending = 0, spans[::-1]
-    for string in STRING.finditer(line):
-        if not pending:
-            break
-        outside += _between_strings(line, position, string.start(), _take(pending, position, string.start()))
-        parts = _take(pending, *string.span(1))
-        if parts and not (own and _FIELD_NAME.match(line, string.start())):
-            inside += _in_string(string, parts, hits)
-        position = string.end()
-    outside += _between_strings(line, position, len(line), _take(pending, position, len(line)))
-    if outside:
-        hits.holders.add(Holder(fingerprint(line), len(line), tuple(merged(inside + outside)), is_last))
-    return inside + outside
+
+    def __init__(self, line: bytes, own: bool, spare: Spare, hits: Hits) -> None:
+        self._line, self._own, self._spare, self._hits = line, own, spare, hits
+
+    def ranges(self, spans: list[tuple[int, int]], is_last: bool) -> list[Range]:
+        line, inside, outside = self._line, list[Range](), list[Range]()
+        position, pending, key = 0, spans[::-1], b""
+        for string in STRING.finditer(line):
+            if not pending:
+                break
+            outside += self._between(position, string.start(), _take(pending, position, string.start()))
+            is_key = _KEY_END.match(line, string.end()) is not None
+            key = string[1] if is_key else key
+            parts = _take(pending, *string.span(1))
+            if parts := [part for part in parts if not self._stays(string, part, key, is_key)]:
+                inside += _in_string(string, parts, self._hits)
+            position = string.end()
+        outside += self._between(position, len(line), _take(pending, position, len(line)))
+        if outside:
+            holder = Holder(fingerprint(line), len(line), tuple(merged(inside + outside)), is_last)
+            self._hits.holders.add(holder)
+        return inside + outside
+
+    def _stays(self, string: re.Match[bytes], part: tuple[int, int], key: bytes, is_key: bool) -> bool:
+        body, start, end = string[1], part[0] - string.start(1), part[1] - string.start(1)
+        if self._own and is_key:
+            return _FIELD_NAME.fullmatch(body) is not None
+        if self._own:
+            stays = coincidence.in_own_field(key, body, start, end)
+        else:
+            by_chance = coincidence.in_name if is_key else coincidence.in_value
+            stays = by_chance(body, start, end) and self._spare(body)
+        self._hits.coincidences += stays
+        return stays
+
+    def _between(self, start: int, end: int, parts: list[tuple[int, int]]) -> list[Range]:
+        """What to overwrite of the parts that lie between two strings."""
+        if not parts or not _STRUCTURE.fullmatch(self._line, start, end):
+            return [Range(*part) for part in parts]
+        ranges, pending = list[Range](), parts[::-1]
+        for number in _NUMBER.finditer(self._line, start, end):
+            for part in _take(pending, *number.span()):
+                if coincidence.in_number(number[0], *part) and self._spare(number[0]):
+                    self._hits.coincidences += 1
+                    continue
+                runs = _DIGITS.finditer(self._line, *part)
+                ranges += (Range(*digits.span(), "9") for digits in runs if digits[0].strip(b"9"))
+        return ranges
 
 
 def _take(pending: list[tuple[int, int]], start: int, end: int) -> list[tuple[int, int]]:
@@ -147,10 +188,3 @@ def _in_string(string: re.Match[bytes], parts: list[tuple[int, int]], hits: Hits
     hits.holders.add(Holder(fingerprint(known), len(known), tuple(held), not string[2]))
     spans = (escapes.to_raw(r.start, r.end) for r in held)
     return [Range(offset + start, offset + end) for start, end in spans]
-
-
-def _between_strings(line: bytes, start: int, end: int, parts: list[tuple[int, int]]) -> list[Range]:
-    if not parts or not _STRUCTURE.fullmatch(line, start, end):
-        return [Range(*part) for part in parts]
-    runs = (digits for part in parts for digits in _DIGITS.finditer(line, *part))
-    return [Range(*digits.span(), "9") for digits in runs if digits[0].strip(b"9")]

@@ -1,5 +1,6 @@
 """Following erased messages to the pins that quote them."""
 
+from collections.abc import Container
 from contextlib import suppress
 
 from memkit.store import event
@@ -10,13 +11,18 @@ from memkit.store.space import Space
 from memkit.tools.erase.findings import Findings
 
 
-def find_quotes(findings: Findings) -> None:
+def find_quotes(findings: Findings, skip: Container[str] = ()) -> None:
+    """`skip` holds the ids of records to leave alone."""
     store = findings.store
     erased = findings.cited.union(findings.cuts.get(store.history.name, Cuts()).marks.locators)
     for space in map(store.project, store.project_ids()) if erased else ():
         for record in space.records():
             with suppress(Damaged):
-                cites = event.header_of(record).cites if record.kind == event.KIND else []
+                cites = (
+                    event.header_of(record).cites
+                    if record.kind == event.KIND and record.id not in skip
+                    else []
+                )
                 for locator, blob in zip(cites, record.blobs[1:], strict=False):
                     digest, part = locator.partition("#")[0].split(":")[2:]
                     if digest in erased or f"{digest}:{part}" in erased:

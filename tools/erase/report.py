@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 
 import msgspec
 
@@ -17,6 +18,7 @@ from memkit.tools.check.live import live_contents
 from memkit.tools.erase.by_text import count_leftovers
 from memkit.tools.erase.findings import Findings
 from memkit.tools.erase.needle import Needle
+from memkit.tools.erase.versions import Version
 from memkit.tools.records.entry import entry_of
 
 _SAID_AGAIN = "A new message that contains this text will be archived like any other, so do not repeat it."
@@ -56,6 +58,8 @@ class Report(msgspec.Struct):
     warnings: list[str]
     # Where the text may outlive the erasure.
     caveats: list[str]
+    # How often the text stays, as a mere part of a time, an id or the name of a field.
+    coincidences: int = 0
 
     @property
     def is_empty(self) -> bool:
@@ -64,13 +68,18 @@ class Report(msgspec.Struct):
 
 def report_of(findings: Findings, needle: Needle | None) -> Report:
     hide = needle.hidden_in if needle else str
-    by_key: dict[str, tuple[Source, bool, set[str]]] = {}
+    by_key: dict[str, tuple[Version, set[str]]] = {}
     for version, digests in findings.files.items():
-        earlier = by_key[version.key][2] if version.key in by_key else set()
-        by_key[version.key] = (version.source, version in findings.whole_files, digests | earlier)
+        earlier = by_key[version.key][1] if version.key in by_key else set()
+        by_key[version.key] = (version, digests | earlier)
     transcripts = [
-        Transcript(hide(_path(source)), whole, len(digests), _is_on_disk(source, needle))
-        for source, whole, digests in by_key.values()
+        Transcript(
+            hide(_path(version.source)),
+            version in findings.whole_files,
+            len(digests),
+            findings.once(("on disk", version.id), partial(_is_on_disk, version.source, needle)),
+        )
+        for version, digests in by_key.values()
     ]
     records, warnings = [], []
     for name, cuts in sorted(findings.cuts.items()):
@@ -83,13 +92,18 @@ def report_of(findings: Findings, needle: Needle | None) -> Report:
             warnings.append(
                 f"The log of {name} has lost records. To get them back, run `memkit fsck --repair` first."
             )
+    nested = [
+        f"{copy} is a copy of a store inside this one. It is not searched, and may hold the text too."
+        for copy in findings.store.nested_copies()
+    ]
     return Report(
         transcripts=sorted(transcripts, key=lambda transcript: transcript.path),
         records=records,
         shared_blobs=len(findings.shared),
         leftover_files=sum(count_leftovers(findings.store.space(name)) for name in findings.cuts),
         warnings=warnings,
-        caveats=[_SAID_AGAIN if needle else _QUOTED_ELSEWHERE, _BACKUPS],
+        caveats=[_SAID_AGAIN if needle else _QUOTED_ELSEWHERE, _BACKUPS, *nested],
+        coincidences=findings.coincidences,
     )
 
 

@@ -1,5 +1,8 @@
 """The operation behind `memkit erase`: see what would go, then erase it."""
 
+from collections.abc import Hashable
+from typing import Any
+
 import msgspec
 
 from memkit.projections.cache import discard_caches
@@ -30,11 +33,14 @@ class Erasure:
             capture_all(store)
         self._store, self._target = store, target
         self._needle = target.needle if isinstance(target, ExactText) else None
+        self._memories: dict[tuple[str, ...], dict[Hashable, Any]] = {}
         self._look(progress)
 
     def carry_out(self, progress: Progress = unseen) -> Report:
-        """Whatever was written since the preview is taken into account, with every writer held off."""
+        """Whatever was written since the preview is read too; the last of it with every writer held off."""
         store, actor = self._store, self._actor()
+        if _log_sizes(store) != self._sizes:
+            self._look(progress)
         with store.write_all(actor) as writers:
             if _log_sizes(store) != self._sizes:
                 self._look(progress)
@@ -44,7 +50,10 @@ class Erasure:
         return self.preview
 
     def _look(self, progress: Progress) -> None:
-        self._sizes, self._findings = _log_sizes(self._store), Findings(self._store, progress)
+        self._sizes = _log_sizes(self._store)
+        # Another erasure changes bytes that were read already, so then everything is read again.
+        erasures = tuple(space.erasure_stamp() for space in self._store.spaces() if space.erasures())
+        self._findings = Findings(self._store, progress, self._memories.setdefault(erasures, {}))
         try:
             self._target.find(self._findings)
             find_quotes(self._findings)

@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -15,6 +15,7 @@ from memkit.projections.evidence.locator import Locator, MoonciteLocator, parse_
 from memkit.projections.evidence.projects import ProjectName
 from memkit.projections.evidence.resolve import spans_at
 from memkit.projections.learned import records as learned
+from memkit.projections.rules import RuleText
 from memkit.projections.team.project import read_project
 from memkit.store import document, event, fsck
 from memkit.store.errors import Damaged, MemkitError, UsageError
@@ -23,12 +24,15 @@ from memkit.store.record import Record
 from memkit.store.snapshot import Project, path_from_text, path_text
 from memkit.store.space import Space
 from memkit.store.store import Store
+from memkit.tools.area import Area
 from memkit.tools.erase.by_message import find_messages
+from memkit.tools.erase.by_place import Belonging, known_folders
 from memkit.tools.erase.by_text import find_text
-from memkit.tools.erase.census import choose, project_of
+from memkit.tools.erase.census import choose
 from memkit.tools.erase.findings import Findings
 from memkit.tools.erase.needle import Needle
 from memkit.tools.erase.versions import Version, versions_of
+from memkit.tools.history.places import names_a_folder
 from memkit.tools.history.results import with_fresh_view
 from memkit.tools.team.projects import locate, place_of
 
@@ -95,10 +99,13 @@ class Conversation:
         if not name:
             raise UsageError("give a conversation's session id. `memkit recall` prints one for each result.")
         versions = findings.each_version("Listing conversations")
-        sessions = {entry.session.id for version in versions for entry in version.entries()}
+        listed = (findings.once(("sessions", v.id), partial(_sessions_in, v)) for v in versions)
+        sessions = {session for own in listed for session in own}
         session = _one_of("conversation", name, sessions)
         if session is None:
             return
+        # A second look must mean the same conversation, whatever has been archived since.
+        self.name = session
         choice = choose(
             findings,
             lambda version, entry: entry.texts if entry.session.id == session else [],
@@ -107,24 +114,17 @@ class Conversation:
         find_messages(findings, choice)
 
 
+def _sessions_in(version: Version) -> set[str]:
+    return {entry.session.id for entry in version.entries()}
+
+
 @dataclass
 class History:
     """The messages that were said in a place, before a moment, or both."""
 
-    # Whether a project is meant, or a file of this path. None for everywhere.
-    is_meant: Callable[[Project | None, str], bool] | None = None
+    # None for everywhere.
+    belonging: Belonging | None = None
     before: datetime | None = None
-
-    @classmethod
-    def below(cls, path: str, identity: str | None) -> "History":
-        """What an exclusion covers: a folder or file, as `path_text`, and the clones of a repository."""
-
-        def is_meant(project: Project | None, file: str) -> bool:
-            paths = [file, *([project.folder] if project else [])]
-            is_clone = identity is not None and project is not None and project.identity == identity
-            return is_clone or any(Path(own).is_relative_to(path) for own in paths)
-
-        return cls(is_meant)
 
     def find(self, findings: Findings) -> None:
         def texts(version: Version, entry: Entry) -> list[Text]:
@@ -132,25 +132,30 @@ class History:
 
         find_messages(findings, choose(findings, texts, lambda version: self._takes(version, None)))
 
-    def files_in(self, store: Store) -> int:
-        """How many archived files are meant, as far as their paths and projects tell. Parses nothing."""
-        sources = {version.key: version.source for version in versions_of(store.history)}
-        return sum(
-            self.is_meant is None
-            or any(
-                self.is_meant(project, f"{s.root}/{s.path}") for project in (None, *dict(s.projects).values())
-            )
-            for s in sources.values()
-        )
-
     def _takes(self, version: Version, entry: Entry | None) -> bool:
         time_ms = (entry and entry.time_ms) or version.last.modified_ms
         if self.before and time_ms >= self.before.timestamp() * 1000:
             return False
-        source = version.source
-        return self.is_meant is None or self.is_meant(
-            project_of(source, entry), f"{source.root}/{source.path}"
-        )
+        return self.belonging is None or self.belonging.takes(version, entry)
+
+
+class Excluded:
+    """What is archived of a folder, file or repository that is excluded now."""
+
+    def __init__(self, rule: RuleText) -> None:
+        self._rule = rule
+
+    def find(self, findings: Findings) -> None:
+        belonging = findings.once("belonging", partial(self._belonging, findings.store, findings.versions))
+        History(belonging).find(findings)
+
+    def conversations_in(self, store: Store) -> int:
+        versions = versions_of(store.history)
+        return self._belonging(store, versions).conversations(versions)
+
+    def _belonging(self, store: Store, versions: list[Version]) -> Belonging:
+        area = Area(store, known_folders(versions)).add_exclusion(self._rule)
+        return Belonging(area, versions, as_capture=True)
 
 
 @dataclass
@@ -164,15 +169,16 @@ class WholeProject:
 
     def find(self, findings: Findings) -> None:
         store = findings.store
-        known = {project for version in findings.versions for _, project in version.source.projects}
+        folders = known_folders(findings.versions)
         # A project may have learned memories and no conversations.
         places = [place_of(store, f) for f in (self.cwd, self._folder) if self.name.strip() and f.is_dir()]
-        known |= {Project(path_text(str(place.folder)), place.identity) for place in places}
+        known = {*folders.values(), *(Project(path_text(str(p.folder)), p.identity) for p in places)}
         ids = {p: locate(store, Path(path_from_text(p.folder)), p.identity).project_id for p in known}
         project_id = self._id(store, ids)
-        History(lambda project, _: project is not None and ids[project] == project_id, self.before).find(
-            findings
-        )
+        area = Area(store, folders).add_projects(project for project in known if ids[project] == project_id)
+        if names_a_folder(self.name):
+            area.add_project_at(os.path.abspath(self._folder))
+        History(Belonging(area, findings.versions), self.before).find(findings)
         if not self.history_only:
             space = store.project(project_id)
             findings.take_records(space, filter(self._takes, space.records()))
@@ -202,7 +208,7 @@ class WholeProject:
             if (project := read_project(store, project_id)).answers_to(self.name):
                 fitting.setdefault(project_id, project.name)
         folder = self._folder
-        if not fitting and self.name.strip() and folder.is_dir():
+        if not fitting and (names_a_folder(self.name) or (self.name.strip() and folder.is_dir())):
             return place_of(store, folder).project_id
         if len(fitting) > 1:
             names = ", ".join(f"{name} ({project_id})" for project_id, name in sorted(fitting.items()))

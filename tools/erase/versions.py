@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from memkit.projections.evidence.formats.model import Entry, Reader
 from memkit.projections.evidence.formats.recognise import is_side_file
 from memkit.projections.evidence.formats.registry import ORIGINS, reader_for
+from memkit.projections.evidence.workplaces import Workplaces
 from memkit.store import snapshot as snapshots
 from memkit.store.blobs import BLOB_BYTES_MAX
 from memkit.store.errors import Damaged
@@ -33,6 +34,11 @@ class Version:
     # The bytes before this are those of an earlier version.
     kept: int
 
+    @property
+    def id(self) -> str:
+        """Changes when the file grows."""
+        return self.records[-1].id
+
     @cached_property
     def source(self) -> Source:
         """With no origin if it is lost, in which case the bytes are searched but not parsed."""
@@ -40,6 +46,10 @@ class Version:
             with suppress(Damaged):
                 return snapshots.source_of(self.space, record)
         return Source("", "", "")
+
+    @cached_property
+    def workplaces(self) -> Workplaces:
+        return Workplaces(self.source, lambda: next(self.blocks(), b""))
 
     def blocks(self, start: int = 0) -> Iterator[bytes]:
         """What a lost snapshot held, or a blob that was given up, reads as blank, so that offsets hold."""

@@ -3,7 +3,7 @@
 from memkit.projections.evidence.flaws import HIDES_TEXT, file_flaws, may_hide_text
 from memkit.projections.evidence.formats.recognise import EXPORTS, kindred
 from memkit.projections.evidence.scope import Scope
-from memkit.tools.capture.run import Account
+from memkit.tools.capture.accounts import ANY_ORIGIN, Account
 from memkit.tools.history.refresh import Coverage
 from memkit.tools.text import count
 
@@ -15,8 +15,12 @@ def coverage_gaps(scope: Scope, coverage: Coverage) -> list[str]:
         gaps.append("Capture is still running, newest conversations first. Ask again shortly for older ones.")
     if coverage.error:
         gaps.append("New text cannot be archived at the moment. `memkit status` says why.")
-    if failed := sum(_may_hold_text(file, scope) for file in coverage.failures):
-        gaps.append(f"{count(failed, 'file')} could not be read. `memkit status` says why.")
+    missed = [file for file in coverage.failures if _may_hold_text(file, scope)]
+    if files := sum(file.fault != "folder" for file in missed):
+        gaps.append(f"{count(files, 'file')} could not be read. `memkit status` says why.")
+    if folders := [file.origin for file in missed if file.fault == "folder"]:
+        origins = ", ".join(sorted(set(folders) - {ANY_ORIGIN})) or "a backup"
+        gaps.append(f"Passed over: {count(len(folders), 'place')} of {origins}. `memkit status` says why.")
     flawed = {flaw.strand for flaw in file_flaws(scope.view, HIDES_TEXT) if may_hide_text(flaw, scope)}
     if flawed:
         gaps.append(
@@ -27,6 +31,8 @@ def coverage_gaps(scope: Scope, coverage: Coverage) -> list[str]:
 
 def _may_hold_text(file: Account, scope: Scope) -> bool:
     view = scope.view
+    if file.origin == ANY_ORIGIN or file.fault == "foreign":
+        return True
     if scope.origin not in (None, *kindred(file.origin)):
         return False
     is_export = file.origin in EXPORTS

@@ -11,7 +11,7 @@ from memkit.projections.secrets import mask
 from memkit.store.errors import Damaged
 from memkit.store.store import Store
 from memkit.tools.history.excerpt import opening
-from memkit.tools.history.recall import places_for
+from memkit.tools.history.places import places_for
 from memkit.tools.history.refresh import Coverage
 from memkit.tools.history.results import timestamp, with_fresh_view
 from memkit.tools.text import one_line

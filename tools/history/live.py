@@ -28,8 +28,9 @@ class Live(NamedTuple):
 def check_live(view: View, spans: list[Span]) -> Live:
     """Whether any live file of these spans' conversations holds their record, at any offset."""
     state: SourceState = "missing"
+    workdirs = [view.place(s.place).workdir for s in spans if view.place(s.place).origin == "pi"]
     try:
-        roots = {path_text(root.folder): root for root in readable_roots(view.rules)}
+        roots = {path_text(root.folder): root for root in readable_roots(view.rules, workdirs)}
     except MemkitError:
         roots = {}
     seen: set[str] = set()

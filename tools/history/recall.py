@@ -1,9 +1,7 @@
 """Recall: search the archived conversations, and say how far the answer can be trusted."""
 
-import os
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import tantivy
@@ -15,20 +13,20 @@ from memkit.projections.evidence.locator import parse_locator
 from memkit.projections.evidence.projects import TOKEN
 from memkit.projections.evidence.query import Query
 from memkit.projections.evidence.ranking import Hit
-from memkit.projections.evidence.scope import InvalidScope, Scope, places_at, places_named, threads_of_session
+from memkit.projections.evidence.scope import InvalidScope, Scope, threads_of_session
 from memkit.projections.evidence.search import Order, Search
 from memkit.projections.evidence.tables import Tag
-from memkit.projections.evidence.view import Place, View
+from memkit.projections.evidence.view import View
 from memkit.projections.secrets import find_secrets, mask
 from memkit.store.errors import Damaged, MemkitError
-from memkit.store.snapshot import Project, path_text
 from memkit.store.store import Store
 from memkit.tools.history.arguments import RecallArguments
 from memkit.tools.history.excerpt import excerpt
 from memkit.tools.history.gaps import coverage_gaps
+from memkit.tools.history.places import places_for
 from memkit.tools.history.refresh import Coverage
 from memkit.tools.history.results import Next, Result, SpanFacts, milliseconds, span_facts, with_fresh_view
-from memkit.tools.repository import find_repository
+from memkit.tools.opening import standing_note
 from memkit.tools.text import count
 
 if TYPE_CHECKING:
@@ -126,6 +124,8 @@ def recall(store: Store, request: RecallRequest) -> Recall:
             events = citing_events(store, [candidate.evidence_id for candidate in result.candidates])
             for candidate in result.candidates:
                 candidate.cited_by = events.get(candidate.evidence_id) or UNSET
+    if not result.candidates and (note := standing_note(store)):
+        result.warnings.append(note)
     _mask_query(result)
     return result
 
@@ -220,23 +220,6 @@ def _scope(view: View, request: RecallRequest, facts: ScopeFacts) -> Scope:
     )
 
 
-def places_for(view: View, project: str) -> list[Place]:
-    """By a result's `project` value, a name, or a folder."""
-    is_path = project.startswith(("/", "~", "./", "../")) or project in (".", "..")
-    if not is_path:
-        named = places_named(view, project)
-        if named or project.startswith("project:"):
-            return named
-        if not os.path.isdir(project):
-            raise InvalidScope(
-                f"project {project!r} is not known. Copy it from a result, or give its folder."
-            )
-    folder = os.path.abspath(os.path.expanduser(project))
-    repository = find_repository(Path(os.path.realpath(folder)))
-    known = Project(path_text(str(repository.folder)), repository.identity) if repository else None
-    return places_at(view, folder, known) or places_at(view, os.path.realpath(folder), known)
-
-
 def _direct_hits(search: Search, scope: Scope, request: RecallRequest) -> list[Hit]:
     view, name = scope.view, request.query.strip()
     if locator := parse_locator(name):
@@ -245,7 +228,7 @@ def _direct_hits(search: Search, scope: Scope, request: RecallRequest) -> list[H
         keys = []
         with suppress(InvalidScope):
             if TOKEN.match(name):
-                keys = [Tag.PLACE | place.id for place in places_named(view, name)]
+                keys = [Tag.PLACE | place.id for place in places_for(view, name)]
             else:
                 keys = [Tag.THREAD | thread.id for thread in threads_of_session(view, name)]
         wanted = tantivy.Query.term_set_query(view.schema, "key", keys)

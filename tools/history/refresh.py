@@ -11,7 +11,8 @@ from memkit.projections.evidence.cache import Evidence
 from memkit.store.errors import Busy, MemkitError, explain
 from memkit.store.store import Store
 from memkit.store.system import share_heaps
-from memkit.tools.capture.run import Account, Capture, Totals
+from memkit.tools.capture.accounts import Account
+from memkit.tools.capture.run import Capture, Totals
 from memkit.tools.capture.watch import LiveFile
 
 # A server's call catches up by itself on this much. More is left to the background.
@@ -74,6 +75,8 @@ class Refresher:
 
     def refresh(self) -> Totals:
         """Archive and index everything. Raises if the store cannot be written."""
+        if self._store.standing() != "own":
+            self._store.create()
         with self._working:
             self.capture.look(everywhere=True)
             return self._work(None)

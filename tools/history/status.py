@@ -15,8 +15,8 @@ from memkit.projections.evidence.scope import Scope
 from memkit.projections.evidence.view import View
 from memkit.store.snapshot import path_text
 from memkit.store.store import Store
-from memkit.tools.capture.roots import Root, pi_settings_faults
-from memkit.tools.capture.run import Account
+from memkit.tools.capture.accounts import Account
+from memkit.tools.capture.roots import Root
 from memkit.tools.clients.status import registration_states
 from memkit.tools.history.excerpt import shown_path
 from memkit.tools.history.refresh import Coverage, Refresher
@@ -26,7 +26,7 @@ from memkit.tools.learned.status import learned_status
 _PROBLEMS_NAMED_MAX = 20
 _MEANINGS = {
     "ready": "Everything found is archived and searchable.",
-    "degraded": "Search works, but a source could not be read in full or is still being captured.",
+    "degraded": "Search works, but a source was passed over, cannot be read in full or is being captured.",
     "unavailable": "There is no history to search yet.",
 }
 
@@ -80,6 +80,8 @@ class Status(Result, kw_only=True):
     last_capture_at: str | None
     files_by_state: dict[str, int]
     problems: list[Problem]
+    # All of them; `problems` names the first twenty.
+    problem_count: int
 
 
 class Report(Result):
@@ -108,8 +110,7 @@ def _report(store: Store, view: View, coverage: Coverage) -> Report:
     for flaw in flaws:
         counts[flaw.kind] += flaw.occurrences
     vanished = _vanished_roots(refresher.capture.roots, archived)
-    unusable = _unusable_settings()
-    files, groups = unusable + vanished + files, _error_groups(coverage, flaws, vanished, unusable)
+    files, groups = vanished + files, _error_groups(coverage, flaws, vanished)
     spans = Scope(view).span_count()
     partial = (
         coverage.is_capturing
@@ -160,10 +161,11 @@ def _report(store: Store, view: View, coverage: Coverage) -> Report:
         only_in_archive=gone,
         last_capture_at=max((file.captured_at for file in archived), default=None),
         files_by_state=dict(sorted(Counter(file.state for file in files).items())),
+        problem_count=sum(map(is_problem, files)),
         problems=[
             Problem(origin=file.origin, path=shown_path(file.path), state=file.state, reason=file.reason)
             for file in files
-            if is_problem(file) and file.path
+            if is_problem(file) and (file.path or file.hides_text)
         ][:_PROBLEMS_NAMED_MAX],
     )
     return Report(status=result, files=files, error=coverage.error)
@@ -199,7 +201,7 @@ def _accounts(
         account.is_routine = False
         if flaw.kind == "foreign" and account.state == "archived":
             account.state = "unrecognised"
-    return sorted(files.values(), key=lambda f: (f.state != "failed", f.root, f.path)), gone_count
+    return sorted(files.values(), key=lambda f: (not f.hides_text, f.root, f.path)), gone_count
 
 
 def _vanished_roots(roots: list[Root], archived: list[ArchivedFile]) -> list[Account]:
@@ -214,25 +216,16 @@ def _vanished_roots(roots: list[Root], archived: list[ArchivedFile]) -> list[Acc
     ]
 
 
-def _unusable_settings() -> list[Account]:
-    effect = "Until then, a sessionDir that it names is not archived"
-    return [
-        Account("pi", path_text(str(path.parent)), path.name, "failed", f"{fault} {effect}")
-        for path, fault in pi_settings_faults().items()
-    ]
-
-
 def _failure_reason(file: Account) -> str:
+    if file.fault == "settings":
+        return "source_configuration_failure"
     if file.fault == "folder":
         return "source_discovery_failure" if file.path else "source_root_unavailable"
     return "source_limit_exceeded" if file.fault == "limit" else "source_read_or_parse_failure"
 
 
-def _error_groups(
-    coverage: Coverage, flaws: list[FileFlaw], vanished: list[Account], unusable: list[Account]
-) -> list[ErrorGroup]:
+def _error_groups(coverage: Coverage, flaws: list[FileFlaw], vanished: list[Account]) -> list[ErrorGroup]:
     counts = Counter((root.origin, "source_root_unavailable") for root in vanished)
-    counts.update((file.origin, "source_configuration_failure") for file in unusable)
     fatal = Counter((file.origin, _failure_reason(file)) for file in coverage.failures)
     if coverage.error:
         fatal["unknown", "source_configuration_failure"] += 1

@@ -11,6 +11,7 @@ from typing import Any
 
 from memkit.store.errors import Busy
 from memkit.store.store import Store
+from memkit.tools.opening import open_store
 from memkit.tools.settings import store_path
 
 # Clients allow a hook three seconds.
@@ -32,7 +33,7 @@ def run(store_option: str | None) -> None:
         try:
             # Read first, or a client that is still writing would get a broken pipe.
             event = _read_event()
-            _answer(Store(store_path(store_option)), event)
+            _answer(open_store(store_path(store_option)), event)
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
     except Busy:

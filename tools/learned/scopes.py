@@ -9,7 +9,7 @@ from memkit.projections.evidence.scope import InvalidScope
 from memkit.projections.evidence.view import View
 from memkit.store.errors import UsageError
 from memkit.store.snapshot import Project, path_text
-from memkit.tools.history.recall import places_for
+from memkit.tools.history.places import places_for
 from memkit.tools.repository import find_repository
 
 

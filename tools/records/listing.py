@@ -5,15 +5,20 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple
 
+from memkit.projections.archive import Archive
+from memkit.projections.evidence.projects import ProjectName
+from memkit.projections.evidence.workplaces import Workplaces
 from memkit.store import erasure, event, snapshot
 from memkit.store.errors import Damaged, UsageError
 from memkit.store.record import Record
 from memkit.store.space import Space
 from memkit.store.store import FIXED_SPACES, Store
+from memkit.tools.area import Area
 from memkit.tools.records.entry import Entry, entry_of
 from memkit.tools.team.errors import Refusal
 from memkit.tools.team.projects import locate, place_of, resolve_project
@@ -64,9 +69,8 @@ class _Project:
     """What `--project` names: a team project, the folders that its conversations were held in, or both."""
 
     def __init__(self, store: Store, cwd: Path, name: str) -> None:
-        self._store, self._name = store, name.casefold()
+        self._store, self._name = store, name
         self._id: int | None = None
-        self._verdicts: dict[snapshot.Project, bool] = {}
         self._folder = (cwd / os.path.expanduser(name)).resolve() if name[0] in "./~" else None
         try:
             self._id = (
@@ -81,23 +85,25 @@ class _Project:
 
     def records(self, space: Space) -> Iterator[Record]:
         if space is self._store.history:
-            return filter(self._is_its_snapshot, space.log.newest_first())
+            return filter(partial(self._is_snapshot_in, self._area()), space.log.newest_first())
         return space.log.newest_first() if space.name == f"projects/{self._id}" else iter(())
 
-    def _is_its_snapshot(self, record: Record) -> bool:
+    def _area(self) -> Area:
+        store = self._store
+        area = Area(store, known := store.shared(Archive).projects())
+        if self._folder:
+            return area.add_project_at(str(self._folder))
+        return area.add_projects(
+            project
+            for project in set(known.values())
+            if ProjectName(project).answers_to(self._name)
+            or locate(store, Path(project.folder), project.identity).project_id == self._id
+        )
+
+    def _is_snapshot_in(self, area: Area, record: Record) -> bool:
+        space = self._store.history
         with suppress(Damaged):
             if record.kind == snapshot.KIND and record.blobs:
-                source = snapshot.source_of(self._store.history, record)
-                return any(self._is(project) for _, project in source.projects)
+                head = partial(space.read, record.blobs[1]) if record.blobs[1:] else bytes
+                return any(area.holds(*p) for p in Workplaces(snapshot.source_of(space, record), head).all())
         return False
-
-    def _is(self, project: snapshot.Project) -> bool:
-        if project not in self._verdicts:
-            folder = Path(project.folder)
-            names = (folder.name.casefold(), (project.identity or "").rpartition("/")[2])
-            self._verdicts[project] = (
-                folder == self._folder
-                or self._name in names
-                or locate(self._store, folder, project.identity).project_id == self._id
-            )
-        return self._verdicts[project]

@@ -16,6 +16,8 @@ from memkit.projections.team.view import ask
 from memkit.store.event import key_of
 from memkit.store.project import LINK, REGISTRATION, Link, Registered, Registration
 from memkit.store.record import Actor
+from memkit.store.snapshot import Project as Archived
+from memkit.store.snapshot import path_from_text
 from memkit.store.space import Writer
 from memkit.store.store import Store
 from memkit.tools.repository import Repository, find_repository, git, local_actor
@@ -97,6 +99,22 @@ def locate(store: Store, folder: Path, identity: str | None) -> Place:
     if repository and identity in repository.identities:
         return _locate(store, folder, identity, repository.identities)
     return _locate(store, folder, identity, tuple(dict.fromkeys([*spellings(identity), identity])))
+
+
+def joined_with(store: Store, own: set[Archived], known: set[Archived]) -> set[Archived]:
+    """Those of the archive's projects that a link makes one with these."""
+    if not (links := read_links(store)):
+        return set()
+
+    def project_id(project: Archived) -> int:
+        return locate(store, Path(path_from_text(project.folder)), project.identity).project_id
+
+    ids, folders = set(map(project_id, own)), {_folder_key(Path(path_from_text(p.folder))) for p in own}
+    # A first write links its own folder. Only a link from elsewhere makes it worth placing every project.
+    elsewhere = (link for place, link in links.items() if place not in folders)
+    if not any(joined_to(links, link.project) in ids for link in elsewhere):
+        return set()
+    return {project for project in known if project_id(project) in ids}
 
 
 def id_of(identity: str) -> int:

@@ -73,7 +73,8 @@ class CodexReader(LineReader[Object, State]):
         elif layer == "session_meta":
             return self.begin(payload)
         elif state.wrapped:
-            state.folder = state.folder or string(payload.get("cwd")) or None
+            if layer == "turn_context" or not state.folder:
+                state.folder = string(payload.get("cwd")) or state.folder
             return ()
         elif layer is None:
             return self.begin(record) if "id" in record else ()

@@ -5,9 +5,10 @@ A session's first line is `{table: "session", id, cwd, parent_id, time}`. Each m
 because it changes: the lines of a growing session then mostly stay where they were.
 """
 
+import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,26 +18,56 @@ import msgspec
 from memkit.projections.evidence.formats.values import OBJECT, decode
 
 _BUSY_SECONDS = 2
+_TABLES = {"session", "message", "part"}
+# OpenCode leaves its old tables in place, stale, when it moves conversations to new ones.
+_MAY_HOLD_CONVERSATIONS = re.compile(
+    r"(?:\w+_)?(?:session|message|part|conversation|thread)s?(?:_?v?[0-9]+)?"
+)
+
+
+class UnknownSchema(Exception):
+    """Its message follows the database's name."""
 
 
 def sessions(db_path: str | PathLike[str]) -> Iterator[tuple[str, bytes]]:
-    """Each session's id and lines, all as of one moment. Raises `sqlite3.Error` for a bad database."""
+    """Each session's id and lines, all as of one moment. Raises `sqlite3.Error` for a bad database.
+
+    Raises `UnknownSchema`, after all that can be read, if other tables seem to hold conversations too.
+    """
     path = Path(db_path).absolute()
-    with path.open("rb") as file:
-        uses_wal = file.read(19)[18:] == b"\2"
-    # Even a read-only connection would leave WAL files beside a database that nobody has open.
-    at_rest = uses_wal and not Path(f"{path}-wal").exists()
     before = path.stat().st_mtime_ns
-    address = f"{path.as_uri()}?mode=ro{'&immutable=1' if at_rest else ''}"
-    with closing(sqlite3.connect(address, uri=True, timeout=_BUSY_SECONDS)) as database:
-        database.text_factory = lambda text: text.decode(errors="replace")
-        database.row_factory = sqlite3.Row
-        database.execute("BEGIN")
+    with _opened(path) as (database, at_rest):
+        tables = {row[0] for row in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+        if not tables >= _TABLES:
+            raise UnknownSchema("is a database whose tables memkit does not know")
         for row in database.execute("SELECT * FROM session ORDER BY id").fetchall():
             lines = b"".join(msgspec.json.encode(line) + b"\n" for line in _lines(database, dict(row)))
             if at_rest and path.stat().st_mtime_ns != before:
                 raise sqlite3.OperationalError("the database changed while it was read")
             yield str(row["id"]), lines
+        others = filter(_MAY_HOLD_CONVERSATIONS.fullmatch, sorted(tables - _TABLES))
+        if unread := [name for name in others if database.execute(f'SELECT 1 FROM "{name}"').fetchone()]:
+            raise UnknownSchema(f"has conversations in tables that memkit does not know: {', '.join(unread)}")
+
+
+def session_ids(db_path: str | PathLike[str]) -> set[str]:
+    with _opened(Path(db_path).absolute()) as (database, _):
+        return {str(row[0]) for row in database.execute("SELECT id FROM session")}
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[sqlite3.Connection, bool]]:
+    """The connection, and whether it takes the file for unchanging."""
+    with path.open("rb") as file:
+        uses_wal = file.read(19)[18:] == b"\2"
+    # Even a read-only connection would leave WAL files beside a database that nobody has open.
+    at_rest = uses_wal and not Path(f"{path}-wal").exists()
+    address = f"{path.as_uri()}?mode=ro{'&immutable=1' if at_rest else ''}"
+    with closing(sqlite3.connect(address, uri=True, timeout=_BUSY_SECONDS)) as database:
+        database.text_factory = lambda text: text.decode(errors="replace")
+        database.row_factory = sqlite3.Row
+        database.execute("BEGIN")
+        yield database, at_rest
 
 
 def _lines(database: sqlite3.Connection, session: dict[str, Any]) -> Iterator[dict[str, Any]]:

@@ -51,6 +51,7 @@ _LINK_KEYS = {
 }
 _OMP_TITLE = rb'\A\W*\{\s*"type"\s*:\s*"title"'
 _FOLDER = rb'"cwd"\s*:\s*("[^"\\\n]{1,4096}+"|"(?:[^"\\\n]|\\.){1,4096}+")'
+_REPOSITORY = _key(b"repository_url", rb'"((?:[^"\\\n]|\\/){1,2048}+)"')
 _CODEX_FOLDER = (
     rb'<environment_context>(?:\\n|\s)*+(?:<cwd>|Current working directory: )((?:[^"\\<]|\\[^n]){1,4096}+)'
 )
@@ -173,6 +174,12 @@ def session_in_path(origin: str, path: str) -> str | None:
         return None
     named = _OMP_FOLDER.fullmatch(stem_of(owner))
     return named[1] if named else stem_of(owner)
+
+
+def repository_named(origin: str, head: bytes) -> str | None:
+    """The URL of the repository that a conversation began in. Only Codex's header gives it."""
+    found = re.search(_REPOSITORY, head.partition(b"\n")[0]) if origin == "codex" else None
+    return found[1].replace(b"\\/", b"/").decode(errors="replace") if found else None
 
 
 def folders_named(origin: str, data: bytes) -> list[str]:

@@ -1,0 +1,76 @@
+"""Conversations on this machine that lie outside every root, in a form that memkit cannot read."""
+
+import glob
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from memkit.tools.capture.roots import application_folders, data_folder, finds_roots, home_folder
+
+
+class Unread(NamedTuple):
+    client: str
+    folder: str
+    # Follows the folder's name in a sentence.
+    reason: str
+
+
+# A client's key and title, its folder, and a pattern for what shows that the folder holds conversations.
+# APP is a folder of desktop programs, and EDITOR the user's folder of VS Code or of an editor built on it.
+_CLIENTS = (
+    ("cursor", "Cursor", "~/.cursor/projects", "*/agent-transcripts/*"),
+    ("cursor", "Cursor", "~/.cursor/chats", "*/*"),
+    ("cursor", "Cursor", "APP/Cursor/User/globalStorage", "state.vscdb"),
+    ("grok", "Grok Build", "~/.grok", "agent-host*/sessions/*"),
+    ("vscode", "VS Code", "EDITOR/workspaceStorage", "*/chatSessions/*"),
+    ("vscode", "VS Code", "EDITOR/globalStorage/emptyWindowChatSessions", "*"),
+    ("copilot", "Copilot CLI", "~/.copilot/session-state", "*/events.jsonl"),
+    ("qwen", "Qwen Code", "~/.qwen/projects", "*/chats/*"),
+    ("cline", "Cline", "~/.cline/data/sessions", "*/*"),
+    ("cline-extension", "Cline's extension", "EDITOR/globalStorage/saoudrizwan.claude-dev/tasks", "*/*"),
+    ("roo", "Roo Code", "EDITOR/globalStorage/rooveterinaryinc.roo-cline/tasks", "*/*"),
+    ("zoo", "Zoo Code", "EDITOR/globalStorage/zoocodeorganization.zoo-code/tasks", "*/*"),
+    ("kilo", "Kilo Code", "EDITOR/globalStorage/kilocode.kilo-code/tasks", "*/*"),
+    ("kilo", "Kilo Code", "DATA/kilo", "kilo*.db"),
+    ("goose", "Goose", "DATA/goose/sessions", "*"),
+    ("droid", "Droid", "~/.factory/sessions", "*"),
+    ("zed", "Zed", "DATA/zed/threads", "threads.db"),
+    ("zed", "Zed", "APP/Zed/threads", "threads.db"),
+    ("amp", "Amp", "DATA/amp/threads", "*"),
+)
+_EDITORS = ("Code", "Code - Insiders", "VSCodium", "Cursor", "Windsurf")
+_NOT_READ = "holds conversations of {}, which memkit cannot read. `memkit exclude` on it ends this notice"
+
+
+def unread_folders() -> Iterator[Unread]:
+    if not finds_roots():
+        return
+    applications = list(filter(os.path.isdir, application_folders()))
+    editors = (f"{folder}/{editor}/User" for folder in applications for editor in _EDITORS)
+    starts = {
+        "~": [home_folder()],
+        "DATA": [data_folder()],
+        "APP": applications,
+        "EDITOR": list(filter(os.path.isdir, editors)),
+    }
+    for client, title, place, pattern in _CLIENTS:
+        start, _, rest = place.partition("/")
+        for folder in (f"{above}/{rest}" for above in starts[start]):
+            if os.path.isdir(folder) and any(glob.iglob(pattern, root_dir=folder)):
+                yield Unread(client, folder, _NOT_READ.format(title))
+    yield from _old_opencode(f"{data_folder()}/opencode")
+
+
+def _old_opencode(folder: str) -> Iterator[Unread]:
+    """Before 1.2 it kept JSON files. It copies them into its database, and leaves them in place."""
+    for name, pattern in (("storage", "session/*/*.json"), ("project", "*/storage/session/info/*.json")):
+        files = glob.iglob(pattern, root_dir=f"{folder}/{name}") if os.path.isdir(f"{folder}/{name}") else ()
+        if sessions := {os.path.basename(file).removesuffix(".json") for file in files}:
+            from memkit.projections.evidence.formats.opencode_dump import session_ids
+
+            with suppress(OSError, sqlite3.Error):
+                sessions -= session_ids(f"{folder}/opencode.db")
+        if sessions:
+            yield Unread("opencode", f"{folder}/{name}", _NOT_READ.format("OpenCode before version 1.2"))
