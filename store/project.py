@@ -61,7 +61,7 @@ class Listing(msgspec.Struct, frozen=True):
 class Link(msgspec.Struct, frozen=True, omit_defaults=True):
     """The latest link of a place decides its project."""
 
-    # `key_of` a repository's identity, or of `folder:<path>`.
+    # `key_of` a repository's identity, or of one of the other names that docs/format.md lists.
     place: Key
     project: ProjectId
     # For a folder: `key_of` the identity that it had then, if it had one.

@@ -44,6 +44,7 @@ def command(
 
     from memkit.tools.sync import remotes
     from memkit.tools.sync.operations import choose_remote, sync_project
+    from memkit.tools.sync.other_ids import find_on_remote
     from memkit.tools.team.projects import resolve_project
 
     store, cwd = invocation.store, Path.cwd()
@@ -58,6 +59,8 @@ def command(
         else:
             click.echo(printable(f"Forgot {before}." if before else "This project has no remote."))
         return
+    found_at = choose_remote(store, project_id, remote, cwd, remember=False)
+    project_id = find_on_remote(store, cwd, project_id, found_at)
     address = choose_remote(store, project_id, remote, cwd, remember=not once)
     report = sync_project(store, project_id, address, repair=repair)
     if as_json:
@@ -72,6 +75,7 @@ def command(
 
 
 def _print(invocation: Invocation, project_id: int, address: str, report: "Report") -> None:
+    from memkit.tools.sync.other_ids import other_ids
     from memkit.tools.sync.status import confirmation_note
     from memkit.tools.team.conflicts import conflicts
 
@@ -83,6 +87,9 @@ def _print(invocation: Invocation, project_id: int, address: str, report: "Repor
         lines = [f"{address}: up to date."]
     else:
         lines = [f"{address}: nothing has been recorded for project {project_id}, there or here."]
+    if report.pushed and (others := other_ids(invocation.store, project_id)):
+        ids = ", ".join(map(str, others))
+        lines.append(f"That includes copies under project {ids}, this repository's id by another address.")
     if report.blobs_erased:
         lines.append(f"Incoming erasures deleted text from {count(report.blobs_erased, 'stored text')} here.")
     if report.objects_cleared:

@@ -47,10 +47,13 @@ def sync_project(
         try:
             erasing.finish(store, discard_caches)
             remote, actor = remotes.connect(store, address), local_actor("memkit sync")
-            report = pairing.project(remote).sync(actor, repair=repair)
-            outcome.note(report)
-            library.invite(store, project_id, actor)
-            report = combined(report, pairing.library(remote).sync(actor, repair=repair))
+            report, pairings = Report(), pairing.with_others()
+            # The earlier ones come twice, to get what the later ones brought.
+            for each in (*pairings, *pairings[:-1]):
+                report = combined(report, each.project(remote).sync(actor, repair=repair))
+                outcome.note(report)
+                library.invite(store, project_id, actor)
+                report = combined(report, each.library(remote).sync(actor, repair=repair))
             report.problems += library.withheld_warnings(store, project_id)
         except Exception as error:
             outcome.failures, outcome.error = outcome.failures + 1, cause_of(error)

@@ -14,6 +14,7 @@ from memkit.store.store import Store
 from memkit.store.sync.exchange import Exchange
 from memkit.store.sync.remote import Remote
 from memkit.store.sync.run import Part, Report
+from memkit.tools.sync.other_ids import other_ids
 from memkit.tools.team.library import is_listed, library_records_for
 
 _PROBLEMS_MAX = 20
@@ -39,22 +40,29 @@ class Outcome(msgspec.Struct):
 
 
 class Pairing:
-    def __init__(self, store: Store, project_id: int, address: str) -> None:
+    def __init__(self, store: Store, project_id: int, address: str, remote_id: int | None = None) -> None:
         self.store, self.project_id, self.address = store, project_id, address
+        self._remote_id = remote_id or project_id
+        self._prefix = store.project(self._remote_id).name
         self.spaces = store.project(project_id), store.space("library")
+
+    def with_others(self) -> list["Pairing"]:
+        """Itself, then one for each other id of the project on the remote. Its lock covers them all."""
+        others = other_ids(self.store, self.project_id)
+        return [self, *(Pairing(self.store, self.project_id, self.address, other) for other in others)]
 
     def lock(self, wait_s: float | None) -> AbstractContextManager[None]:
         return self.store.disk.lock(self._path("lock"), wait_s)
 
     def project(self, remote: Remote) -> Exchange:
         space = self.spaces[0]
-        return Exchange(self.store, space, remote, space.name, self._path("project"), discard_caches)
+        return Exchange(self.store, space, remote, self._prefix, self._path("project"), discard_caches)
 
     def library(self, remote: Remote) -> Exchange:
         """Ask for it after the project has synced, since the project says which documents it lists."""
         store, project_id = self.store, self.project_id
         part = Part(lambda: library_records_for(store, project_id), is_listed(store, project_id))
-        prefix = f"{self.spaces[0].name}/library"
+        prefix = f"{self._prefix}/library"
         return Exchange(store, self.spaces[1], remote, prefix, self._path("library"), discard_caches, part)
 
     def log_stamp(self) -> str:
@@ -77,7 +85,8 @@ class Pairing:
     def _path(self, suffix: str) -> Path:
         # Not in a folder: those are caches, which a rebuild or an erasure would wait for and delete.
         key = hash_of(self.address.encode())[:12]
-        return cache_root(self.store) / f"sync-{self.project_id}-{key}.{suffix}"
+        other = "" if self._remote_id == self.project_id else f"-{self._remote_id}"
+        return cache_root(self.store) / f"sync-{self.project_id}-{key}{other}.{suffix}"
 
 
 def cause_of(error: Exception) -> str:

@@ -3,6 +3,7 @@
 import threading
 import time
 from datetime import UTC, datetime
+from functools import reduce
 
 import msgspec
 
@@ -78,11 +79,11 @@ class _Probe(threading.Thread):
         try:
             with pairing.lock(WAIT_S / 2):
                 remote = remotes.connect(pairing.store, pairing.address)
-                exchanges = pairing.project(remote), pairing.library(remote)
+                exchanges = [e for p in pairing.with_others() for e in (p.project(remote), p.library(remote))]
                 # First without the remote, so that `ahead` is right even if it never answers.
                 for measure in (Exchange.last_known, Exchange.compare):
                     outcome = pairing.outcome()
-                    outcome.note(combined(*map(measure, exchanges)))
+                    outcome.note(reduce(combined, map(measure, exchanges)))
                     pairing.save(outcome)
                 self.reached = True
         except Busy:
