@@ -22,8 +22,10 @@ FORMAT = 1
 FORMAT_TEXT = f"memkit store, format {FORMAT}\n".encode()
 FIXED_SPACES = ("history", "learned", "library", "access")
 _SPACE_NAME = re.compile(rf"(?:{'|'.join(FIXED_SPACES)}|projects/[1-9][0-9]{{0,18}})\Z")
+# How the names begin that macOS or an interrupted write leaves in any folder.
+LITTER = (".DS_Store", "._", TEMPORARY_PREFIX)
 # What a new volume or a file manager leaves in a folder that is otherwise empty.
-_HARMLESS = ("lost+found", ".DS_Store", TEMPORARY_PREFIX)
+_HARMLESS = ("lost+found", *LITTER)
 _FILES_BESIDES_LOCKS = 256
 
 

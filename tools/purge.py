@@ -10,13 +10,12 @@ from typing import NamedTuple
 from memkit.projections.cache import discard_caches
 from memkit.store.adoption import BACKUP_FILES
 from memkit.store.blobs import is_hash
-from memkit.store.disk import TEMPORARY_PREFIX
 from memkit.store.erasure import PLANS_FOLDER
 from memkit.store.errors import MemkitError
 from memkit.store.logfile import FILE_NAME
 from memkit.store.record import RULES_SUFFIX
 from memkit.store.space import Space
-from memkit.store.store import FIXED_SPACES, Store
+from memkit.store.store import FIXED_SPACES, LITTER, Store
 from memkit.tools.repository import local_actor
 
 _TOP = ("FORMAT", "projects", "cache", "lost+found", PLANS_FOLDER, *BACKUP_FILES, *FIXED_SPACES)
@@ -100,7 +99,7 @@ def _unknown_entries(store: Store, spaces: list[str]) -> Iterator[Path]:
 
 
 def _is_litter(name: str) -> bool:
-    return name.startswith((".DS_Store", TEMPORARY_PREFIX))
+    return name.startswith(LITTER)
 
 
 def _entries(folder: Path) -> list[Path]:

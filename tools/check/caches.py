@@ -11,7 +11,7 @@ import msgspec
 
 from memkit.projections.cache import discard_caches
 from memkit.store.chains import Finding
-from memkit.store.store import Store
+from memkit.store.store import LITTER, Store
 
 _SEGMENT_SUFFIXES = (".idx", ".pos", ".term", ".store", ".fast", ".fieldnorm")
 # Ends every file of a tantivy segment, after its JSON footer: the footer's length, and a constant.
@@ -39,7 +39,8 @@ def drop_damaged_caches(store: Store) -> Iterator[Finding]:
 
 
 def _files(home: Path) -> list[Path]:
-    return [path for path in home.rglob("*") if path.suffix in (".sqlite", *_SEGMENT_SUFFIXES)]
+    files = (path for path in home.rglob("*") if not path.name.startswith(LITTER))
+    return [path for path in files if path.suffix in (".sqlite", *_SEGMENT_SUFFIXES)]
 
 
 def _is_sound(file: Path) -> bool:
