@@ -11,11 +11,15 @@ from memkit.store.store import Store
 from memkit.tools.cli.app import app
 from memkit.tools.learned.switch import set_enabled
 from memkit.tools.mcp.profiles import owner_offers, team_offers
+from memkit.tools.mcp.spec import Call
 from memkit.tools.team.principal import SCOPES, Principal
 from memkit.tools.web.routes import make_app
 from memkit.tools.web.visit import Site
+from support.inprocess import Desk
+from support.journal import remember
 from support.machine import OUTER_ENV
 from support.serving import http_server
+from support.team import numbered
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 
@@ -31,11 +35,11 @@ def test_nothing_released_disappears_or_becomes_required(machine):
 
 def test_only_a_loss_or_a_new_demand_is_a_break():
     def lines(required, **properties):
-        return set(_schema("tool t", {"properties": properties, "required": required}))
+        return set(_schema("tool t", {"type": "object", "properties": properties, "required": required}))
 
     order, text = {"type": "string", "enum": ["new", "old"]}, {"type": "string"}
     released = lines(["query"], query=text, order=order)
-    nested = {"properties": {"key": text}, "required": ["key"]}
+    nested = {"type": "object", "properties": {"key": text}, "required": ["key"]}
     assert not breaks(
         released, lines([], query=text, order=order | {"enum": ["new", "old", "best"]}, x=nested)
     )
@@ -57,11 +61,17 @@ def surface(machine):
     set_enabled(True)
     store, lines = Store(machine.store), set(_verb("memkit", app))
     offered = {name: owner_offers(store, name, False) for name in ("all", "history", "team", "mooncite")}
-    offered["http"] = team_offers(store, Principal("caller", frozenset(SCOPES), {}))
+    remember(machine, machine.home, "decision", "First", request_id=numbered(1))
+    (machine.home / "guide.md").write_text("Text")
+    Desk(machine.store, machine.home).run("doc", "add", "guide.md")
+    [project_id] = store.project_ids()
+    offered["http"] = team_offers(store, Principal("caller", frozenset(SCOPES), {project_id: None}))
     lines |= {f"profile {profile} offers {name}" for profile, offers in offered.items() for name in offers}
     for prefix, profile in (("tool", "all"), ("tool", "mooncite"), ("http-tool", "http")):
         for name, offer in offered[profile].items():
             lines |= set(_schema(f"{prefix} {name}", offer.tool.input_schema))
+            if argument := _takes_a_project_number(offer.tool, project_id):
+                lines.add(f"{prefix} {name} {argument} type=integer")
     lines |= {f"page {route.path}" for route in make_app(Site(store, machine.home, "")).routes}
     with http_server(machine) as server:
         for method, path in (("GET", "/health"), ("HEAD", "/health"), ("POST", "/mcp")):
@@ -70,10 +80,26 @@ def surface(machine):
     return lines
 
 
+def _takes_a_project_number(tool, project_id):
+    """Schemas declare one type, so the promise that an id may be a number is checked by making the call."""
+    event = {"event_type": "decision", "title": "A", "summary": "B", "shared_safe": True}
+    values = event | {"query": "first", "request_id": numbered(1), "document_id": "guide"}
+    argument = "project" if tool.name == "get_work_context" else "project_id"
+    if argument not in tool.input_schema["properties"]:
+        return None
+    needed = {key: values[key] for key in tool.input_schema.get("required", ()) if key != argument}
+    given = (project_id, str(project_id), project_id + 1)
+    errors = [tool.run(Call(needed | {argument: value})).is_error for value in given]
+    return argument if errors == [False, False, True] else None
+
+
 def _schema(name, schema):
     yield name
-    types = schema.get("type", [])
-    yield from (f"{name} type={kind}" for kind in ([types] if isinstance(types, str) else types))
+    # Some models' APIs refuse a whole request for one schema that has a choice of types.
+    assert isinstance(schema.get("type"), str) and not schema.keys() & {"anyOf", "oneOf", "allOf", "$ref"}, (
+        name
+    )
+    yield f"{name} type={schema['type']}"
     yield from (f"{name} value={value}" for value in schema.get("enum", ()))
     for key, child in schema.get("properties", {}).items():
         yield from _schema(f"{name} {key}", child)

@@ -33,9 +33,8 @@ _UNADVERTISED = {"record_project_memory": ("pins", "branch")}
 
 def team_tools(store: Store, principal: Principal) -> list[Tool]:
     """The tools within the principal's scopes."""
-    project: Schema = {"type": ["integer", "string"]}
-    if principal.is_owner:
-        project["description"] = "Omit for this repository"
+    # A number is accepted too. It is not declared, since some models' APIs refuse a list of types.
+    project = _text("Omit for this repository" if principal.is_owner else "Its id or name")
     tools = []
     for name, description, properties, required, run in _definitions(project):
         is_write = run is _record
@@ -195,7 +194,7 @@ def _definitions(project: Schema) -> list[tuple[str, str, Schema, list[str], Run
                 "limit": _limit(8000, 12_000),
                 "version": _text("An older one, like 1.0.0"),
                 "snapshot_id": _text(),
-                "project_id": {"type": project["type"]},
+                "project_id": _text(),
             },
             ["document_id"],
             _read_document,
