@@ -203,11 +203,12 @@ def test_bad_lines_are_answered_and_the_bridge_goes_on(server):
         b"[" * 100_000,
         b'{"id": NaN}',
         b"[]",
+        b'[{"jsonrpc": "2.0", "id": 2, "method": "ping"}]',
         b'{"id": {}}',
         b"x" * (MESSAGE_BYTES_MAX + 1),
     ]
     *refusals, answer = relay(server, *bad, b"", b"\r", request(1, "ping"))
-    assert [refusal["error"]["code"] for refusal in refusals] == [-32700] * 4 + [-32600] * 3
+    assert [refusal["error"]["code"] for refusal in refusals] == [-32700] * 4 + [-32600] * 4
     assert answer["result"] == {}
     assert len(server.seen) == 1
 

@@ -39,9 +39,40 @@ def test_a_fault_inside_a_tool_is_masked(server, how):
     assert "private" not in str(result)
 
 
-def test_bad_lines_and_unknown_tools_do_not_end_the_server(server):
-    for line in (b"", b"{", b"\xff\xfe", b"[]", b'{"id": [], "params": 1}'):
-        server.send(line)
+@pytest.mark.parametrize(
+    ("line", "request_id", "code"),
+    [
+        (b"{", None, -32700),
+        (b"\xff\xfe", None, -32700),
+        (b"[" * 100_000, None, -32700),
+        (b'{"jsonrpc": "2.0", "id": 4, "method": "ping", "params": {"a": "\\ud800"}}', 4, -32700),
+        (b"[]", None, -32600),
+        (b"7", None, -32600),
+        (b'{"id": [], "params": 1}', None, -32600),
+        (b'{"jsonrpc": "2.0", "method": 1}', None, -32600),
+        (b'{"jsonrpc": "2.0", "id": "\\ud800", "method": "ping"}', None, -32600),
+        (b'{"jsonrpc": "2.0", "id": 5}', 5, -32600),
+        (b'{"jsonrpc": "2.0", "id": 6, "method": "ping", "params": []}', 6, -32600),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_line_that_is_no_message_gets_its_error(server, line, request_id, code):
+    reply = server.ask(line)
+    assert (reply["id"], reply["error"]["code"]) == (request_id, code)
+
+
+def test_a_batch_is_answered_in_one_line_without_its_notifications(server):
+    cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": "dropped"}}
+    batch = [tool_call("nap", "sleep", seconds=0.1), request(10**30, "ping"), request("nap", "ping"), 7]
+    batch += [tool_call("dropped", "sleep", seconds=600), request("odd", "no/such"), cancel]
+    answers = {(reply["id"], reply.get("error", {}).get("code")) for reply in server.ask(batch)}
+    assert answers == {("nap", None), (10**30, None), ("nap", -32600), (None, -32600), ("odd", -32601)}
+    for unanswered in (b"", b" \r", [cancel], {"jsonrpc": "2.0", "id": 9, "result": {}}):
+        server.send(unanswered)
+    assert server.ask(b'\xef\xbb\xbf{"jsonrpc": "2.0", "id": "next", "method": "ping"}\r')["id"] == "next"
+
+
+def test_an_unknown_tool_does_not_end_the_server(server):
     result = server.call("no_such_tool")
     assert result["isError"]
     assert "caller, fault" in result["content"][0]["text"]

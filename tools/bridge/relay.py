@@ -9,12 +9,13 @@ from typing import Any, BinaryIO
 
 from memkit.tools.bridge.config import Endpoint
 from memkit.tools.bridge.exchange import MESSAGE_BYTES_MAX, TIMEOUT_S, BadReply, bodies, exchange
+from memkit.tools.mcp.lines import INVALID_REQUEST, PARSE_ERROR, error_reply
 
 Message = dict[str, Any]
 
 CONCURRENT_MAX = 16
 _IN_ORDER = ("initialize", "notifications/initialized")
-_PARSE_ERROR, _INVALID_REQUEST, _TRANSPORT_ERROR = -32700, -32600, -32000
+_TRANSPORT_ERROR = -32000
 _HEADER_VALUE = re.compile(r"[\x21-\x7e]{1,512}")
 _WRITE_ADVICE = " The event may have been stored: read its request_id, then resend the identical call."
 
@@ -43,7 +44,7 @@ class Relay:
         """Until the end of input and of the answers owed. No line, however bad, ends it sooner."""
         for line in _lines(source):
             if line is None:
-                self._fail(None, _INVALID_REQUEST, "A message holds at most 16 MiB.")
+                self._fail(None, INVALID_REQUEST, "A message holds at most 16 MiB.")
             elif line.strip():
                 self._take(line.strip().removeprefix(b"\xef\xbb\xbf"))
         for _ in range(CONCURRENT_MAX):
@@ -61,10 +62,10 @@ class Relay:
         try:
             message = _decode(line)
         except ValueError:
-            return self._fail(None, _PARSE_ERROR, "That line is not JSON.")
+            return self._fail(None, PARSE_ERROR, "That line is not JSON.")
         if not isinstance(message, dict) or type(message.get("id")) not in (str, int, type(None)):
             return self._fail(
-                None, _INVALID_REQUEST, "A message is one object, whose id is a string or integer."
+                None, INVALID_REQUEST, "A message is one object, whose id is a string or integer."
             )
         if message.get("method") in _IN_ORDER:
             self._send(message, line)
@@ -87,7 +88,7 @@ class Relay:
         except Exception as error:
             cause = str(error) if isinstance(error, BadReply) else type(error).__name__
             advice = _WRITE_ADVICE if _params(message).get("name") == "record_project_memory" else ""
-            reply = _error(message.get("id"), _TRANSPORT_ERROR, f"The request failed: {cause}.{advice}")
+            reply = error_reply(message.get("id"), _TRANSPORT_ERROR, f"The request failed: {cause}.{advice}")
         # The slot is free before the client sees the answer, so its next call is never turned away.
         with self._output_lock:
             release()
@@ -118,7 +119,7 @@ class Relay:
             raise BadReply(f"HTTP {response.status}, with no answer")
 
     def _fail(self, request_id: object, code: int, text: str) -> None:
-        self._emit(_error(request_id, code, text))
+        self._emit(error_reply(request_id, code, text))
 
     def _emit(self, message: Message) -> None:
         with self._output_lock:
@@ -178,7 +179,3 @@ def _sendable(*headers: tuple[str, object]) -> dict[str, str]:
     return {
         name: value for name, value in headers if isinstance(value, str) and _HEADER_VALUE.fullmatch(value)
     }
-
-
-def _error(request_id: object, code: int, text: str) -> Message:
-    return {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": text}}

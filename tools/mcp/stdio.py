@@ -8,35 +8,16 @@ from contextlib import suppress
 from functools import cache
 from typing import Any, NoReturn, cast
 
-import msgspec
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from memkit.tools.mcp.leaving import leave, leave_on_signals
+from memkit.tools.mcp.lines import Lines
 
 # How long answers still owed may take once input has ended, as when a script pipes requests in.
 _DRAIN_S = 5
 # Background work starts after the tool list, or after this long if no one asks for it.
 _BACKGROUND_DELAY_S = 1
-
-
-class _Cancelled(msgspec.Struct):
-    request_id: Any = msgspec.field(name="requestId", default=None)
-
-
-class _Message(msgspec.Struct):
-    """As much of a message as tells which requests are still owed an answer."""
-
-    id: int | str | None = None
-    method: str | None = None
-    params: _Cancelled | None = None
-
-
-def _peek(line: str) -> _Message:
-    try:
-        return msgspec.json.decode(line, type=_Message)
-    except (msgspec.DecodeError, RecursionError):
-        return _Message()
 
 
 class _Wire:
@@ -48,8 +29,8 @@ class _Wire:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         self._loop = asyncio.get_running_loop()
-        self._lines: asyncio.Queue[bytes] = asyncio.Queue()
-        self._owed: dict[int | str, str] = {}
+        self._arrived: asyncio.Queue[bytes] = asyncio.Queue()
+        self._lines = Lines(self._send)
         self._settled = asyncio.Event()
         self._on_ready = on_ready
         threading.Thread(target=self._read, name="stdin", daemon=True).start()
@@ -57,8 +38,8 @@ class _Wire:
     def _read(self) -> None:
         with suppress(OSError):
             for line in self._input:
-                self._loop.call_soon_threadsafe(self._lines.put_nowait, line)
-        self._loop.call_soon_threadsafe(self._lines.put_nowait, b"")
+                self._loop.call_soon_threadsafe(self._arrived.put_nowait, line)
+        self._loop.call_soon_threadsafe(self._arrived.put_nowait, b"")
 
     async def connection(self) -> AsyncIterator[str]:
         """Lines, up to the end of input. A `server/discover` probe is a connection of its own.
@@ -66,38 +47,35 @@ class _Wire:
         The SDK would take the probe as the client's choice of protocol, and refuse an `initialize` after it.
         """
         is_first = True
-        while line := (await self._lines.get()).decode(errors="replace"):
-            message = _peek(line)
-            if message.method and message.id is not None:
-                self._owed[message.id] = message.method
-            elif message.method == "notifications/cancelled" and message.params:
-                with suppress(TypeError):
-                    self._owed.pop(message.params.request_id, None)
-            if message.method == "tools/call":
-                self._on_ready()
-            yield line
-            if is_first and message.method == "server/discover":
+        while line := (await self._arrived.get()).decode(errors="replace"):
+            messages = self._lines.from_client(line)
+            for message in messages:
+                if message.method == "tools/call":
+                    self._on_ready()
+                yield message.line
+            if is_first and [message.method for message in messages] == ["server/discover"]:
                 await self._drain()
                 return
-            is_first = False
+            is_first = is_first and not messages
         await self._drain()
         leave()
 
     async def _drain(self) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(_DRAIN_S):
-                while self._owed:
+                while self._lines.owed:
                     self._settled.clear()
                     await self._settled.wait()
 
-    async def write(self, line: str) -> None:
+    def _send(self, line: str) -> None:
         try:
-            self._output.write(line.encode())
+            self._output.write(f"{line}\n".encode())
             self._output.flush()
         except OSError:
             leave()
-        answered = _peek(line).id
-        if answered is not None and self._owed.pop(answered, None) == "tools/list":
+
+    async def write(self, line: str) -> None:
+        if self._lines.from_server(line) == "tools/list":
             self._on_ready()
         self._settled.set()
 
