@@ -118,6 +118,7 @@ def _on_stdio(store: Store, text_only: bool, profile: str, client_id: str | None
         profiles.instructions(profile),
         lambda _: held() if held else owned,
         delivery,
+        store,
     )
     serve_stdio(server, lambda: profiles.start_background(store, profile))
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from memkit.projections.cache import cache_root
 from memkit.store.blobs import hash_of
 from memkit.store.log import Cursor
 from memkit.store.store import Store
+from memkit.tools.caller import hook_file
 
 _CURSOR_KEPT_S = 90 * 86400
 
@@ -77,11 +77,7 @@ def _look(store: Store, conversation: Conversation, seen: _Seen | None, stamp: s
 
 
 def _cursor_file(store: Store, conversation: Conversation) -> Path | None:
-    if not conversation.id or store.is_read_only():
-        return None
-    folder = cache_root(store) / "hooks"
-    folder.mkdir(0o700, exist_ok=True)
-    return folder / hash_of(conversation.id.encode(errors="replace"))[:32]
+    return hook_file(store, conversation.id) if conversation.id else None
 
 
 def _load(file: Path) -> _Seen | None:

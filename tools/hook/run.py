@@ -11,6 +11,7 @@ from typing import Any
 
 from memkit.store.errors import Busy
 from memkit.store.store import Store
+from memkit.tools.caller import note_event
 from memkit.tools.opening import open_store
 from memkit.tools.settings import store_path
 
@@ -71,6 +72,7 @@ def _answer(store: Store, event: dict[str, Any]) -> None:
         return value if isinstance(value := event.get(name), str) else ""
 
     name = field("hook_event_name")
+    note_event(store, name, field("session_id"), field("source"))
     if name in _PAUSES and field("transcript_path"):
         from memkit.tools.capture.run import capture_transcript
 
@@ -81,8 +83,8 @@ def _answer(store: Store, event: dict[str, Any]) -> None:
         def send(text: str) -> None:
             output = {"hookSpecificOutput": {"hookEventName": name, "additionalContext": text}}
             # Unbuffered, so that a closed pipe fails here and not at exit.
-            with open(sys.stdout.fileno(), "w", closefd=False) as out:
-                print(json.dumps(output), file=out)
+            with open(sys.stdout.fileno(), "w", encoding="utf-8", closefd=False) as out:
+                print(json.dumps(output, ensure_ascii=False), file=out)
 
         conversation = Conversation(field("session_id"), Path(os.path.abspath(field("cwd"))))
         if name == "PostCompact":

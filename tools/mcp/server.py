@@ -10,7 +10,9 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
 
+from memkit.store.store import Store
 from memkit.tools import VERSION
+from memkit.tools.caller import ClaudeCodeCaller
 from memkit.tools.mcp.answers import Delivery, Offer, answer, refusal
 from memkit.tools.mcp.large_results import LargeResults
 from memkit.tools.mcp.spec import Call, Tool
@@ -26,8 +28,11 @@ _RESOURCE_NOT_FOUND = -32002
 _OTHER_CLIENTS = ("codex", "gemini", "opencode", "omp", "pi")
 
 
-def make_server(name: str, instructions: str, offers: Offers, delivery: Delivery) -> Server[Any]:
-    threads = anyio.CapacityLimiter(_THREADS_MAX)
+def make_server(
+    name: str, instructions: str, offers: Offers, delivery: Delivery, store: Store | None = None
+) -> Server[Any]:
+    """`store` is where hooks leave word of the caller's conversation."""
+    threads, claude_code = anyio.CapacityLimiter(_THREADS_MAX), ClaudeCodeCaller(store)
 
     async def list_tools(context: Context, _: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_listed(offer.tool) for offer in offers(context).values()])
@@ -35,7 +40,7 @@ def make_server(name: str, instructions: str, offers: Offers, delivery: Delivery
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         offered = offers(context)
         if params.name in offered:
-            call = _call(context, params.arguments or {})
+            call = _call(context, params.arguments or {}, claude_code)
             result = await anyio.to_thread.run_sync(
                 answer, offered[params.name], call, delivery, abandon_on_cancel=True, limiter=threads
             )
@@ -78,15 +83,20 @@ def _not_offered(name: str, offered: Mapping[str, Offer]) -> str:
     return f"{code}: {one_line(name, 80)} is not one of your tools, which are: {', '.join(offered)}."
 
 
-def _call(context: Context, arguments: dict[str, Any]) -> Call:
+def _call(context: Context, arguments: dict[str, Any], claude_code: ClaudeCodeCaller) -> Call:
     handshake = context.session.client_params
     client = one_line(handshake.client_info.name, 120) if handshake else None
     thread = ((context.params or {}).get("_meta") or {}).get("threadId")
     if not isinstance(thread, str):
-        # Another client started from Claude Code's shell inherits the variable, but not the conversation.
-        is_claude_code = context.request is None and not (client or "").startswith(_OTHER_CLIENTS)
-        thread = os.environ.get("CLAUDE_CODE_SESSION_ID", "") if is_claude_code else ""
-    return Call(arguments, client or None, one_line(thread, 256) or None)
+        thread = claude_code.conversation() if context.request is None and _is_claude_code(client) else None
+    return Call(arguments, client or None, one_line(thread or "", 256) or None)
+
+
+def _is_claude_code(client: str | None) -> bool:
+    """Another client started from Claude Code's shell inherits its variables, but not its conversation."""
+    # Claude Code gives CLAUDE_PID to its shells, and not to its servers.
+    is_inherited = "CLAUDE_PID" in os.environ or (client or "").startswith(_OTHER_CLIENTS)
+    return client == "claude-code" or not is_inherited
 
 
 def _add_resources(server: Server[Any], large_results: LargeResults) -> None:

@@ -11,6 +11,7 @@ class Call:
 
     arguments: dict[str, Any]
     client: str | None = None
+    # The client's own id of the conversation that is calling now, if that is known.
     conversation: str | None = None
 
 

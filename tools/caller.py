@@ -1,0 +1,103 @@
+"""Which conversation is calling a server that Claude Code started.
+
+The server's environment names the conversation that was open when it started. After `/clear` or `/resume`
+the same server works for another one, and a call does not say which. So the hooks, which are told, leave
+notes in the cache.
+"""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from memkit.projections.cache import cache_root
+from memkit.store.blobs import hash_of
+from memkit.store.store import Store
+
+_FOLDER = "hooks"
+
+
+class _Note(msgspec.Struct, rename="camel"):
+    """Claude Code's own file about a running process has these two keys too."""
+
+    session_id: str
+    # Milliseconds since 1970.
+    updated_at: float
+
+
+def hook_file(store: Store, name: str) -> Path | None:
+    """Where hooks keep one disposable fact. None if the store can keep nothing."""
+    if store.is_read_only() or not store.exists():
+        return None
+    (cache_root(store) / _FOLDER).mkdir(0o700, exist_ok=True)
+    return _path(store, name)
+
+
+def note_event(store: Store, event_name: str, conversation: str, source: str) -> None:
+    """Called by every hook. Failing to leave a note must not cost the hook its own work."""
+    # Another client that was started from Claude Code's shell inherits both variables.
+    is_own = os.environ.get("CLAUDE_CODE_SESSION_ID") == conversation
+    process = os.environ.get("CLAUDE_PID") if is_own else None
+    if event_name == "SessionEnd":
+        name = _end_of(conversation)
+    elif process and event_name in ("SessionStart", "UserPromptSubmit"):
+        name = _open_in(store, process)
+    elif event_name == "SessionStart" and source in ("clear", "resume", "fork"):
+        # Older versions do not name their process. It is the parent, unless a shell stands between.
+        name = _open_in(store, os.getppid())
+    else:
+        return
+    with suppress(OSError):
+        if conversation and (file := hook_file(store, name)):
+            draft = file.with_name(f"{file.name}.{os.getpid()}")
+            draft.write_bytes(msgspec.json.encode(_Note(conversation, time.time() * 1000)))
+            draft.replace(file)
+
+
+class ClaudeCodeCaller:
+    """Make it when the server starts."""
+
+    def __init__(self, store: Store | None) -> None:
+        self._store, self._process = store, os.getppid()
+        self._first = os.environ.get("CLAUDE_CODE_SESSION_ID", "")
+        # Kept, since an erasure or a purge deletes the notes. An older note is about an earlier process.
+        self._newest = _Note(self._first, time.time() * 1000)
+
+    def conversation(self) -> str | None:
+        """None if it has changed, and nothing says to what."""
+        if not self._first:
+            return None
+        folder = Path(os.path.expanduser(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"))
+        # This one is there even without hooks, but only in recent versions.
+        self._take(_read(folder / "sessions" / f"{self._process}.json"))
+        if self._store:
+            self._take(_read(_path(self._store, _open_in(self._store, self._process))))
+            if end := _read(_path(self._store, _end_of(self._newest.session_id))):
+                self._take(_Note("", end.updated_at))
+        return self._newest.session_id or None
+
+    def _take(self, note: _Note | None) -> None:
+        if note and note.updated_at > self._newest.updated_at:
+            self._newest = note
+
+
+def _open_in(store: Store, process: int | str) -> str:
+    # Machines that share a store may have processes of the same number.
+    return f"open in {store.replica} {process}"
+
+
+def _end_of(conversation: str) -> str:
+    return f"end of {conversation}"
+
+
+def _path(store: Store, name: str) -> Path:
+    return store.path / "cache" / _FOLDER / hash_of(name.encode(errors="replace"))[:32]
+
+
+def _read(file: Path) -> _Note | None:
+    try:
+        return msgspec.json.decode(file.read_bytes(), type=_Note)
+    except (OSError, msgspec.DecodeError, UnicodeError):
+        return None
