@@ -65,6 +65,50 @@ def test_the_brief_puts_corrections_and_this_branchs_handoff_first_and_fits(mach
     assert text.endswith("more events did not fit: see get_project_brief.\n</memkit-memory>")
 
 
+@pytest.mark.parametrize("words", ["价格以分为单位", "Цены в копейках ", "🧾💶"])
+def test_the_brief_and_the_news_fit_in_bytes_whatever_the_script(machine, shop, words):
+    for number in range(5):
+        wrong = remember(machine, shop, "decision", "Wrong")
+        remember(machine, shop, "correction", f"Fix {number} " + words * 60, supersedes_id=wrong)
+    remember(machine, shop, "handoff", "Next " + words * 60, details=words * 500)
+    brief = hook(machine, "SessionStart", shop, source="startup")
+    assert all(start in brief for start in ("Next ", *(f"Fix {number} " for number in range(5))))
+    for _ in range(25):
+        remember(machine, shop, "decision", words * 60)
+    for text in (
+        hook(machine, "UserPromptSubmit", shop),
+        hook(machine, "SessionStart", shop, source="compact"),
+    ):
+        assert 7000 < len(text.encode()) <= 9000 and len(text) <= 6000
+        assert text.endswith("more events did not fit: see get_project_brief.\n</memkit-memory>")
+
+
+def test_the_events_of_cursor_and_vs_code_are_harmless(machine, shop):
+    """Both run the hooks in Claude Code's settings. These are the shapes that their manuals give."""
+    remember(machine, shop, "decision", "Use Postgres")
+    file = machine.home / "editor/transcripts/one.jsonl"
+    file.parent.mkdir(parents=True)
+    file.write_text('{"role": "user", "message": {"content": [{"type": "text", "text": "Hello"}]}}\n')
+    cursor = {
+        "conversation_id": "c",
+        "session_id": "c",
+        "workspace_roots": [str(shop)],
+        "transcript_path": None,
+    }
+    code = {"timestamp": "2026-03-01T09:00:00Z", "cwd": str(shop), "transcript_path": str(file)}
+    events = [cursor | {"hook_event_name": name} for name in ("sessionStart", "beforeSubmitPrompt")]
+    events += [cursor | {"hook_event_name": "stop", "transcript_path": str(file)}]
+    events += [code | {"hookEventName": "SessionStart", "sessionId": "v"}]
+    events += [code | {"hook_event_name": name} for name in ("UserPromptSubmit", "Stop")]
+    for event in events:
+        done = machine.run("hook", stdin=json.dumps(event), cwd=shop)
+        assert (done.stdout, done.stderr) == ("", ""), event
+    # VS Code also sends Claude Code's own keys, and takes the brief in the same form.
+    assert "Use Postgres" in hook(machine, "SessionStart", source="new", **code)
+    assert hook(machine, "UserPromptSubmit", **code) is None
+    assert archived(machine) == {}
+
+
 def test_a_prompt_brings_only_what_others_recorded_since_and_only_once(machine, shop):
     first = remember(machine, shop, "decision", "Use Postgres")
     assert "Use Postgres" in hook(machine, "SessionStart", shop, source="startup")

@@ -6,9 +6,12 @@ from collections.abc import Iterable, Iterator
 from memkit.projections.secrets import mask
 from memkit.projections.team.event import Event
 from memkit.tools.team.glance import Arrival, Glance
-from memkit.tools.text import count, one_line
+from memkit.tools.text import count, cut_to_bytes, one_line
 
 CHARACTERS_MAX = 6000
+# Codex cuts the middle out of more than about 10,000 bytes. So each limit here also holds for bytes, at
+# this many for each character: 9,000 in all.
+_BYTES_PER_CHARACTER = 1.5
 # For one event's own words. The first two let five corrections and a handoff always fit.
 _CORRECTION_MAX, _HANDOFF_MAX, _OTHER_MAX = 450, 1400, 280
 _CAUTION = (
@@ -53,13 +56,16 @@ def news_text(arrivals: list[Arrival]) -> str:
 def _framed(title: str, items: Iterable[str], total: int, notes: list[str]) -> str:
     now = time.strftime("%Y-%m-%dT%H:%MZ", time.gmtime())
     head, tail = [f'<memkit-memory as-of="{now}">', f"{title} {_CAUTION}"], [*notes, "</memkit-memory>"]
-    room = CHARACTERS_MAX - len("\n".join([*head, _left_out(total), *tail]))
-    kept = []
+    kept: list[str] = []
     for item in items:
-        if (room := room - len(item) - 1) < 0:
+        if not _fits("\n".join([*head, *kept, item, _left_out(total), *tail]), CHARACTERS_MAX):
             break
         kept.append(item)
     return "\n".join([*head, *kept, *([_left_out(total - len(kept))] if len(kept) < total else []), *tail])
+
+
+def _fits(text: str, characters_max: int) -> bool:
+    return len(text) <= characters_max and len(text.encode()) <= characters_max * _BYTES_PER_CHARACTER
 
 
 def _left_out(number: int) -> str:
@@ -86,4 +92,7 @@ def _line(event: Event, characters_max: int, target_title: str | None = None) ->
 
 def _inert(text: str, characters_max: int) -> str:
     """One line with no tag in it, ours or a client's. Masked first: a secret cut in two is not recognised."""
-    return one_line(mask(text).replace("<", "&lt;"), characters_max)
+    line = one_line(mask(text).replace("<", "&lt;"), characters_max)
+    if _fits(line, characters_max):
+        return line
+    return cut_to_bytes(line, int(characters_max * _BYTES_PER_CHARACTER) - len("…".encode())) + "…"
