@@ -21,6 +21,7 @@ import memkit.store
 import memkit.tools
 from memkit.store.disk import TEMPORARY_PREFIX, Disk
 from memkit.store.errors import MemkitError
+from memkit.store.store import LITTER
 from memkit.tools import VERSION
 from memkit.tools.clients.launcher import launcher_path, launcher_target
 from memkit.tools.settings import xdg_dir
@@ -52,7 +53,7 @@ def planned_copy() -> Path:
     """The folder for a copy of the running memkit, named by its content."""
     if Path(sys.prefix).resolve().parent == copies_folder().resolve():
         return copies_folder() / Path(sys.prefix).name
-    digest = blake3(os.fsencode(sys.base_prefix))
+    digest = blake3(os.fsencode(f"{sys.base_prefix} {sysconfig.get_python_version()}"))
     for source, name in _source_files():
         digest.update(os.fsencode(name) + b"\0" + source.read_bytes())
     for distribution in _dependencies():
@@ -70,6 +71,7 @@ def make_copy(folder: Path, disk: Disk) -> bool:
         venv.create(draft, symlinks=True)
         for script in (draft / "bin").glob("[aA]ctivate*"):
             script.unlink()
+        _pin_python(draft / "bin")
         site = Path(sysconfig.get_path("purelib", "venv", {"base": str(draft)}))
         for source, name in _source_files():
             (site / name).parent.mkdir(parents=True, exist_ok=True)
@@ -94,6 +96,15 @@ def make_copy(folder: Path, disk: Disk) -> bool:
     return True
 
 
+def _pin_python(folder: Path) -> None:
+    """After an upgrade `python3` may be another version, which would not find the copy's libraries."""
+    base = next(link.readlink() for link in folder.glob("python*") if link.readlink().is_absolute())
+    versioned = base.with_name(f"python{sysconfig.get_python_version()}")
+    if versioned.exists() and versioned.samefile(base):
+        (folder / "python").unlink()
+        (folder / "python").symlink_to(versioned)
+
+
 def check_launcher() -> None:
     if os.path.lexists(launcher_path()) and launcher_target(launcher_path()) is None:
         raise MemkitError(
@@ -116,6 +127,8 @@ def _source_files() -> Iterator[tuple[Path, Path]]:
     for package in _PACKAGES:
         for file in sorted(package.rglob("*")):
             name = file.relative_to(package)
+            if file.name.startswith(LITTER):
+                continue
             if file.is_file() and (file.suffix in (".py", ".typed") or "data" in name.parts):
                 yield file, Path("memkit", package.name, name)
 
