@@ -8,6 +8,7 @@ import uuid
 
 import pytest
 
+from memkit.store.store import Store
 from support.journal import remember
 from support.real_clients import PI_SETTINGS, RealClients
 
@@ -85,6 +86,34 @@ def test_a_deleted_transcript_is_found_restored_and_resumed(machine, clients, sh
     change, where, _, program, *options = shlex.split(restored["command"])
     assert (change, where, program) == ("cd", str(shop), client)
     assert "tangerine-walrus" in ask(shop, "What was the code", *options).seen()
+
+
+@pytest.mark.parametrize("has_hooks", [True, False])
+def test_after_clear_an_event_names_the_new_conversation(machine, clients, shop, has_hooks):
+    # This is also the file that an early Claude Code left, and that today's still prefers.
+    clients.write(".claude/.config.json", {})
+    machine.run("install", "--yes")
+    if not has_hooks:
+        clients.write(
+            ".claude/settings.json", {"permissions": {"defaultMode": "default", "allow": ["mcp__memkit"]}}
+        )
+    first, _, second = clients.claude_chat(
+        shop, "Hello", "/clear", "Note it", calls=[recording("decision", "A")]
+    )
+    store = Store(machine.store)
+    [space] = map(store.project, store.project_ids())
+    assert space.actor_of(list(space.records())[-1]).conversation == second != first
+
+
+def test_codex_passes_a_full_brief_in_chinese_on_whole(machine, clients, shop):
+    machine.run("install", "--yes")
+    clients.trust_codex_hooks(shop)
+    for event_type in ["decision"] * 15 + ["handoff"] * 3:
+        remember(machine, shop, event_type, "价格以分为单位" * 100)
+    event = json.dumps({"hook_event_name": "SessionStart", "cwd": str(shop)})
+    brief = json.loads(machine.run("hook", stdin=event).stdout)["hookSpecificOutput"]["additionalContext"]
+    seen = clients.codex(shop, "Hello").seen()
+    assert "did not fit" in brief and all(line in seen for line in brief.splitlines()[1:])
 
 
 def test_the_brief_comes_back_after_compaction(machine, clients, shop):

@@ -99,6 +99,26 @@ class RealClients:
     def claude(self, folder, prompt, *options, calls=()):
         return self.run(folder, "claude", *options, "-p", prompt, prompt=prompt, calls=_mcp_calls(calls))
 
+    def claude_chat(self, folder, *prompts, calls=()):
+        """One process for all prompts; the last gets the calls. Returns each one's session."""
+        command = ["claude", "-p", "--verbose", "--input-format=stream-json", "--output-format=stream-json"]
+        script, sessions = {"prompt": prompts[-1], "calls": _mcp_calls(calls)}, []
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen(
+            self._isolated(command, script, os.devnull), cwd=folder, env=self.env, **pipes
+        ) as chat:
+            watchdog = threading.Timer(180, chat.kill)
+            watchdog.start()
+            for prompt in prompts:
+                message = {"type": "user", "message": {"role": "user", "content": prompt}}
+                print(json.dumps(message), file=chat.stdin, flush=True)
+                sessions.append(
+                    next(m for m in map(json.loads, chat.stdout) if m["type"] == "result")["session_id"]
+                )
+            chat.communicate()
+            watchdog.cancel()
+        return sessions
+
     def pi(self, folder, prompt, *options, calls=()):
         return self.run(folder, "pi", *options, "-p", prompt, prompt=prompt, calls=_mcp_calls(calls))
 

@@ -3,9 +3,11 @@
 import json
 import os
 import shlex
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from memkit.tools.clients.claude_code import legacy_settings
 from memkit.tools.clients.ledger import Part, Registration
 from memkit.tools.settings import xdg_dir
 
@@ -82,7 +84,9 @@ def hook_command(command: str, store: Path) -> list[str]:
     return [*(["/usr/bin/env", *settings] if settings else []), command, "--store", str(store), "hook"]
 
 
-def wanted_registration(client: Client, command: str, store: Path) -> Registration:
+def wanted_registration(
+    client: Client, command: str, store: Path, unknown_events: Collection[str] = ()
+) -> Registration:
     folder, serve, hook = client.folder, server_command(command, store), hook_command(command, store)
     entry: dict[str, Any] = {"command": command, "args": serve[1:]}
     if _environment():
@@ -91,10 +95,11 @@ def wanted_registration(client: Client, command: str, store: Path) -> Registrati
     match client.name:
         case "claude-code":
             skills = folder / "skills"
-            file = (_override("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
+            file = legacy_settings(folder) or (_override("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
             # Otherwise the model sees only the tools' names, and not in time for the first prompt.
             parts = [_server(file, "mcpServers", {"type": "stdio", **entry, "alwaysLoad": True})]
-            parts += _hooks(folder / "settings.json", _EVENTS, hook, _HOOK_TIMEOUT_S)
+            events = tuple(event for event in _EVENTS if event not in unknown_events)
+            parts += _hooks(folder / "settings.json", events, hook, _HOOK_TIMEOUT_S)
         case "codex":
             # Codex starts a turn without any server that took over a second. `required` would also
             # make it wait, but then a broken memkit would stop Codex from starting at all.

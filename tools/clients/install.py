@@ -13,7 +13,7 @@ import msgspec
 
 from memkit.store.disk import Disk
 from memkit.store.errors import MemkitError
-from memkit.tools.clients import parts, program
+from memkit.tools.clients import claude_code, parts, program
 from memkit.tools.clients.catalogue import CLIENTS, Client, wanted_registration
 from memkit.tools.clients.edits import Edits, is_writable, remove_empty
 from memkit.tools.clients.launcher import launcher_path, launcher_target, launcher_text
@@ -34,6 +34,7 @@ class Plan:
     changes: list[Change] = field(default_factory=list)
     # Clients that are left exactly as they are, and why.
     refused: dict[Client, ClientState] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
     # What clients will run, and memkit's own copy if that is the launcher.
     command: str = ""
     copy: Path | None = None
@@ -55,9 +56,10 @@ def plan_install(store: Path, only: Collection[str] = ()) -> Plan:
         plan.edits.write(launcher_path(), launcher_text(plan.copy), 0o755)
     for client in CLIENTS.values():
         if client.name in only if only else client.is_present():
+            unknown_events = _unknown_events(plan, client)
             trial = deepcopy(plan)
             try:
-                _register(trial, client, wanted_registration(client, plan.command, store))
+                _register(trial, client, wanted_registration(client, plan.command, store, unknown_events))
                 plan = trial
             except (MemkitError, OSError) as error:
                 plan.refused[client] = unavailable(client, error)
@@ -125,6 +127,17 @@ def remove(plan: Plan, disk: Disk) -> None:
     if plan.removes_program:
         program.remove_copies(keep=[])
     remove_empty([Path(folder) for folder in plan.ledger.made_folders])
+
+
+def _unknown_events(plan: Plan, client: Client) -> list[str]:
+    found = claude_code.find_program(client.folder) if client.name == "claude-code" else None
+    unknown = claude_code.unknown_events(found) if found else []
+    if unknown is None:
+        plan.warnings.append(
+            f"`{found} --version` gave no version, so Claude Code is taken to be recent. Before 1.0.85 it "
+            "ignores its whole settings file once these hooks are in it."
+        )
+    return unknown or []
 
 
 def _register(plan: Plan, client: Client, wanted: Registration) -> None:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from memkit.store.errors import MemkitError, explain
 from memkit.store.store import Store
-from memkit.tools.clients import parts
+from memkit.tools.clients import claude_code, parts
 from memkit.tools.clients.catalogue import CLIENTS, Client, wanted_registration
 from memkit.tools.clients.edits import Edits
 from memkit.tools.clients.launcher import launcher_path, launcher_target
@@ -72,6 +72,10 @@ def _state(client: Client, store: Path, edits: Edits) -> ClientState:
     if lacking:
         diagnosis = f"{describe(lacking[0])} lacks memkit's current entry. Run `memkit install`."
         return ClientState(client.title, "missing", diagnosis)
+    legacy = claude_code.legacy_settings(Path(registration.folder)) if client.name == "claude-code" else None
+    if legacy and str(legacy) != registration.parts[0].file:
+        diagnosis = f"It reads {tilde(legacy)}, which lacks memkit's entry. Run `memkit install`."
+        return ClientState(client.title, "missing", diagnosis)
     if os.path.realpath(registration.store) != os.path.realpath(store):
         diagnosis = (
             f"It uses the store {tilde(registration.store)}. `memkit install` would switch it to this one."
@@ -100,6 +104,10 @@ def _held_back(edits: Edits, ledger: Ledger, registration: Registration) -> str:
             return f"disableAllHooks in {tilde(hook.file)} stops memkit's hooks."
         if registration.client == "codex" and not _is_trusted(edits, ledger, hook, server.file):
             return "Its hooks do not run until you trust them: start Codex and review them under /hooks."
+    events = {part.keys[-1] for part in registration.parts if part.kind == "hook"}
+    if registration.client == "claude-code" and (lacking := claude_code.EVENTS_SINCE.keys() - events):
+        names = ", ".join(sorted(lacking))
+        return f"It was too old for these hooks: {names}. Upgrade it, then run `memkit install`."
     return ""
 
 

@@ -29,6 +29,7 @@ def plan_lines(plan: Plan) -> Iterator[str]:
     for state in plan.refused.values():
         yield state.title
         yield printable(f"  left as it is: {state.diagnosis}")
+    yield from (printable(f"Warning: {warning}") for warning in plan.warnings)
 
 
 def program_lines(plan: Plan, store: Path) -> Iterator[str]:
