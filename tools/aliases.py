@@ -128,5 +128,10 @@ def _host_names_in(
 
 
 def _matches(host: str, patterns: list[str]) -> bool:
-    found = [pattern for pattern in patterns if fnmatchcase(host, pattern.removeprefix("!"))]
+    found = [pattern for pattern in patterns if _fits(host, pattern.removeprefix("!"))]
     return bool(found) and not any(pattern.startswith("!") for pattern in found)
+
+
+def _fits(host: str, pattern: str) -> bool:
+    # Most are plain names, and compiling each of them would slow every hook.
+    return fnmatchcase(host, pattern) if "*" in pattern or "?" in pattern else host == pattern
