@@ -68,6 +68,8 @@ HOSTILE = f"""tripwire <script>window.ran = 1</script>
 
 <iframe src="http://127.0.0.1:9/frame"></iframe><style>main {{ display: none }}</style> {"wide" * 90}
 
+unseen\U000e0073 &#xE0073; `\u200b`
+
 [manual](https://example.com/manual "a\\" onclick=\\"window.ran = 1")
 
 {"| column " * 30}|
@@ -78,7 +80,7 @@ HOSTILE = f"""tripwire <script>window.ran = 1</script>
 ```
 """
 HOSTILE_TITLE = 'tripwire </title><img src=x onerror="window.ran = 1">' + "W" * 90
-SECRET_BODY = "Zx81Qw" + "Lm42Rt" * 5
+SECRET_BODY = "".join(["Zx81Qw", "Lm42Rt" * 5])
 SECRET = "gh" + "p_" + SECRET_BODY
 ROUTINE = {
     "feature": "Gift cards at checkout, Saved addresses, Order tracking page, Partial refunds, Wish lists, "

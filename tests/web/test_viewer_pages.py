@@ -192,6 +192,7 @@ def test_every_link_works_shows_no_secret_and_writes_no_record(shop):
     assert len(pages) > 20 and sum("[secret:github" in page.html for page in pages.values()) >= 3
     for address, page in pages.items():
         assert page.status == 200 and SECRET_BODY not in page.html, address
+        assert not re.search("[\U000e0073\u200b]|&#xE0073;", page.html), address
         assert not re.search("<(img|iframe|style|b)[ >]|<script>|href=.javascript", page.html, re.I), address
     assert before and logs() == before
 

@@ -8,7 +8,7 @@ import click
 import msgspec
 
 from memkit.store.errors import UsageError
-from memkit.tools.text import printable
+from memkit.tools.text import visible, visible_json
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
@@ -16,15 +16,12 @@ yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
 def print_json(value: object, *, one_line: bool = False) -> None:
     encoded = msgspec.json.encode(value)
-    text = (encoded if one_line else msgspec.json.format(encoded)).decode()
-    if not text.replace("\n", "").isprintable():
-        # JSON leaves C1 and direction controls raw; as escapes they mean the same and drive nothing.
-        text = "".join(c if printable(c) == c else f"\\u{ord(c):04x}" for c in text)
-    click.echo(text)
+    click.echo(visible_json((encoded if one_line else msgspec.json.format(encoded)).decode()))
 
 
 def page(lines: Iterable[str]) -> None:
     """Print lines, through a pager when they overflow a terminal."""
+    lines = map(visible, lines)
     if not sys.stdout.isatty():
         for line in lines:
             click.echo(line)
@@ -34,7 +31,7 @@ def page(lines: Iterable[str]) -> None:
 
 
 def note(message: str) -> None:
-    click.echo(message, err=True)
+    click.echo(visible(message), err=True)
 
 
 def confirm(question: str, *, yes: bool) -> None:

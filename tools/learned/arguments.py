@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 
 from memkit.projections.learned.records import UUID_PATTERN, Decision, Relation, Salience
 from memkit.store.errors import UsageError
-from memkit.tools.text import has_controls, one_line, printable
+from memkit.tools.text import has_controls, one_line
 
 MEMORY_ID = re.compile(rf"(?:memkit|mooncite)-memory:({UUID_PATTERN})")
 CANDIDATE_ID = re.compile(rf"(?:memkit|mooncite)-skill-candidate:({UUID_PATTERN})")
@@ -187,7 +187,7 @@ def _checked(name: str, value: Any, nesting: int) -> Any:
     shown, bytes_max = one_line(name, 40), BYTES_MAX.get(name, _ID_BYTES_MAX)
     if name == "instructions":
         value = value.replace("\r\n", "\n")
-    if printable(value) != value or (name != "instructions" and has_controls(value)):
+    if has_controls(value.replace("\n", "").replace("\t", "") if name == "instructions" else value):
         raise UsageError(
             f"`{shown}` holds a control character. Only `instructions` may hold newlines and tabs."
         )

@@ -10,7 +10,7 @@ import msgspec
 from memkit.store.errors import MemkitError, explain
 from memkit.tools.mcp.large_results import LargeResults
 from memkit.tools.mcp.spec import Call, Reply, Tool
-from memkit.tools.text import cut_to_bytes, printable
+from memkit.tools.text import cut_to_bytes, printable, visible, visible_json
 
 TEXT_BYTES_MAX = 20_000
 
@@ -47,7 +47,7 @@ def answer(offer: Offer, call: Call, delivery: Delivery) -> dict[str, Any]:
 
 
 def refusal(text: str) -> dict[str, Any]:
-    return {"content": [{"type": "text", "text": text}], "isError": True}
+    return {"content": [{"type": "text", "text": visible(text)}], "isError": True}
 
 
 def report(what: str, error: BaseException, *, discreet: bool = False) -> None:
@@ -65,16 +65,16 @@ def report(what: str, error: BaseException, *, discreet: bool = False) -> None:
 
 
 def _shape(offer: Offer, reply: Reply, call: Call, delivery: Delivery) -> dict[str, Any]:
-    reply = replace(reply, text=_within_limit(reply.text))
+    reply = replace(reply, text=_within_limit(visible(reply.text)))
     if delivery.text_only or reply.result is None:
         return {"content": [{"type": "text", "text": reply.text}], "isError": reply.is_error}
     # Encoding here also catches what the transport could not send, such as a lone surrogate.
-    encoded = msgspec.json.encode(reply.result)
+    encoded = visible_json(msgspec.json.encode(reply.result).decode())
     result = msgspec.json.decode(encoded)
     links: list[dict[str, Any]] = []
     if delivery.large_results and call.client != "mooncite-pi":
         result, links = delivery.large_results.shorten(offer.tool.name, reply.text, result)
-    text = encoded.decode() if offer.json_text and not reply.is_error else reply.text
+    text = encoded if offer.json_text and not reply.is_error else reply.text
     content = [{"type": "text", "text": text}, *links]
     return {"content": content, "structuredContent": result, "isError": reply.is_error}
 
