@@ -96,6 +96,12 @@ def test_a_session_is_carried_from_the_handshake_and_deleted_at_the_end(machine,
     assert server.seen[2][2] == call
 
 
+def test_invisible_characters_from_an_older_server_are_escaped(server):
+    server.answer = lambda message: (200, JSON, result(message, {"title": "Use tabs\U000e0073 ⚠\ufe0f"}))
+    [reply] = relay(server, request("a\u200b", "ping"))
+    assert (reply["id"], reply["result"]) == ("a\u200b", {"title": "Use tabs\\u{e0073} ⚠\ufe0f"})
+
+
 def test_sixteen_calls_run_at_once_and_the_next_is_turned_away(machine, server):
     released = threading.Event()
     server.answer = lambda message: released.wait(60) and (200, JSON, result(message))

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 from memkit.tools.bridge.config import Endpoint
 from memkit.tools.bridge.exchange import MESSAGE_BYTES_MAX, TIMEOUT_S, BadReply, bodies, exchange
 from memkit.tools.mcp.lines import INVALID_REQUEST, PARSE_ERROR, error_reply
+from memkit.tools.text import visible_json
 
 Message = dict[str, Any]
 
@@ -128,7 +129,7 @@ class Relay:
     def _write(self, message: Message) -> None:
         # A client that has gone also closes the input, which ends the bridge.
         with suppress(OSError):
-            self._output.write(json.dumps(message, separators=(",", ":")).encode() + b"\n")
+            self._output.write(json.dumps(_visible(message), separators=(",", ":")).encode() + b"\n")
             self._output.flush()
 
 
@@ -151,6 +152,12 @@ def _decode(data: bytes) -> Any:
         return json.loads(data.decode(), parse_constant=refuse)
     except RecursionError:
         raise ValueError("nested too deeply") from None
+
+
+def _visible(message: Message) -> Message:
+    """The server may be an older one, which sends invisible characters as they are."""
+    shown: Message = json.loads(visible_json(json.dumps(message, ensure_ascii=False)))
+    return shown | {"id": message["id"]} if "id" in message else shown
 
 
 def _is_request(message: Message) -> bool:
