@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from memkit.projections.secrets import is_refused, mask
+from memkit.projections.secrets import mask
 from memkit.projections.team.view import Entry
 from memkit.store.errors import Damaged
 from memkit.store.event import (
@@ -140,14 +140,10 @@ def _first_readable(space: Space, records: list[Record]) -> tuple[Record, Body, 
     return records[0], body, state
 
 
-def _safe(text: str) -> str:
-    # Only an imported or pulled event can hold what a write refuses. All others stay true to their hash.
-    return mask(text) if is_refused(text) else text
-
-
 def _masked(body: Body) -> Body:
-    sources = [SourceRef(source.kind, _safe(source.ref)) for source in body.source_refs]
-    title, summary, details = map(_safe, (body.title, body.summary, body.details))
+    """A write refuses whatever is masked, so only an event from elsewhere, or an old one, changes here."""
+    sources = [SourceRef(source.kind, mask(source.ref)) for source in body.source_refs]
+    title, summary, details = map(mask, (body.title, body.summary, body.details))
     return msgspec.structs.replace(body, title=title, summary=summary, details=details, source_refs=sources)
 
 
@@ -170,7 +166,7 @@ def _cited_words(space: Space, locator: str, blob: str, raw: bool) -> CitedWords
     return CitedWords(
         locator,
         "erased" if erased or not text else "pinned",
-        text if raw else _safe(text),
+        text if raw else mask(text),
         pin.origin,
         pin.role,
         pin.time,

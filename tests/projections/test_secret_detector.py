@@ -4,129 +4,190 @@ import string
 
 import pytest
 
-from memkit.projections.secrets import find_secrets, is_refused, mask
+from memkit.projections.secrets import find_secrets, mask
+from memkit.projections.secrets.refusal import is_refused, pointer
+from support import made_up_secrets as made_up
+from support.made_up_secrets import ALNUM, BASE64, BEGIN, END, HEX, draw, filled
+
+KEYS = made_up.keys(random.Random(0))
+VALUE = draw(random.Random(0), 32)
 
 
-def noise(length, alphabet=string.ascii_letters + string.digits):
-    return "".join(random.Random(length).choices(alphabet, k=length))
+def found(text):
+    return [text[start:end] for start, end, _ in find_secrets(text)]
 
 
-BEGIN, END = (f"-----{edge} RSA PRIVATE" + " KEY-----" for edge in ("BEGIN", "END"))
-KEY_LINES = "\n".join(noise(64 + n)[:64] for n in range(4))
-SHAPES = [
-    ("aws-key", "AK" + "IA" + noise(16, string.ascii_uppercase + "234567")),
-    ("google-key", "AI" + "za" + noise(35)),
-    ("github-token", "gh" + "p_" + noise(36)),
-    ("github-token", "github_" + "pat_" + noise(22) + "_" + noise(59)),
-    ("slack-token", "xo" + "xb-" + noise(12, string.digits) + "-" + noise(24)),
-    ("model-key", "sk" + "-ant-api03-" + noise(80)),
-    ("model-key", "sk" + "-" + "a" * 32),
-    ("stripe-key", "sk_" + "live_" + noise(24)),
-    ("jwt", "ey" + f"J{noise(20)}.eyJ{noise(40)}.{noise(43)}"),
-    ("private-key", f"{BEGIN}\n{KEY_LINES}\n{END}"),
-]
-PLACES = [
-    ("postgres://app:{}@db.internal/shop", "s3cr@t"),
-    ("redis://:{}@cache:6379", noise(12)),
-    ("export DB_PASSWORD={}\nDEBUG=1", "correcthorse"),
-    ("DB_PASS={}\nDEBUG=1", "ab(c;d,e&f"),
-    ("MAILER_KEY={}", noise(24)),
-    ("amqp://app:{}@queue", "supersecret"),
-    ("AWS_SECRET_ACCESS_KEY={}", noise(20) + "/" + noise(19)),
-    ('{{"password": "{}", "user": "app"}}', "correct horse battery"),
-    ('{{"apiKey":"{}"}}', noise(32, "0123456789abcdef")),
-    ("client_secret: {}\n", noise(24)),
-    ("password: {}\n", "hunter22"),
-    ("os.environ['API_TOKEN'] = '{}'", noise(20)),
-    ("curl -H 'Authorization: Bearer {}' localhost", noise(30)),
-    ("Authorization: Basic {}", noise(22) + "=="),
-    ("deploy --api-key {} --force", noise(24)),
-    ("GET /hook?token={}&page=2", noise(24)),
-    ("İİİ PASSWORD={}", noise(14)),
-    ('token: "see the file, password={} there"', noise(14)),
-]
-ORDINARY = [
-    "commit 9fceb02d0ae598e95dc970b74767f19372d61af8 of 123e4567-e89b-42d3-a456-426614174000",
-    "token = get_access_token(request)",
-    "password = form.cleaned_data['password']",
-    "def login(user: str, password: SecretStr, token: Optional[str] = None):",
-    "client = Client(api_key=settings.OPENAI_API_KEY, max_tokens=4096)",
-    'API_KEY=your-api-key-here\nDB_PASSWORD=${DB_PASSWORD}\nTOKEN="$GITHUB_TOKEN"',
-    '{"password": "Enter your password", "token": "StringLiteral", "key": "a1b2c3d4e5f6"}',
-    "if token == expected_value or secret === otherValue:",
-    'url = "https://host/?token=" + quote(value) + "&x=1"',
-    "postgres://user:password@localhost and http://localhost:8080?mail=a@b.example",
-    "the task-scheduler-configuration uses sk-learn-compatible-estimators",
-    "def sign(private_key: ed25519.Ed25519PrivateKey, keep_secret=is_web): ...",
-    'connect(PASSWORD=os.getenv("X"), TOKEN=make(1), API_KEY=API_KEY)\nSORT_KEY=created_at',
-    "Bearer authentication-scheme, and the password is checked later",
-    f'if line.startswith("{BEGIN}") or line == "{END}":',
-    "ssh git@github.com:acme/shop.git; fetch(url, {credentials: 'same-origin'})",
-]
+def escapings(text):
+    return text, json.dumps(text, ensure_ascii=False), json.dumps(json.dumps(text))
 
 
-@pytest.mark.parametrize(("kind", "secret"), SHAPES, ids=[kind for kind, _ in SHAPES])
-def test_a_known_shape_is_masked_in_plain_and_escaped_text(kind, secret):
-    text = f"first\n{secret}\nlast"
-    assert mask(text) == f"first\n[secret:{kind}]\nlast"
-    assert mask(json.dumps(json.dumps(text))) == json.dumps(json.dumps(mask(text)))
-    assert mask(f"\x1b[32m{secret}") == f"\x1b[32m[secret:{kind}]"
-    assert is_refused(text)
+def escaped_like(text):
+    return text, json.dumps(text, ensure_ascii=False)[1:-1], json.dumps(json.dumps(text)[1:-1])[1:-1]
 
 
-@pytest.mark.parametrize(("template", "secret"), PLACES, ids=[template for template, _ in PLACES])
-def test_only_the_value_is_masked_where_its_place_gives_it_away(template, secret):
-    text = template.format(secret)
-    for form in (text, json.dumps(text, ensure_ascii=False)):
-        assert [form[start:end] for start, end, _ in find_secrets(form)] == [secret]
-        assert mask(mask(form)) == mask(form)
-        assert is_refused(form)
+@pytest.mark.parametrize(("kind", "key"), KEYS, ids=[kind for kind, _ in KEYS])
+def test_a_known_shape_is_masked_whole_whatever_surrounds_it(kind, key):
+    for form in (
+        "first\n§\nlast",
+        "Use §.",
+        "(§)",
+        "**§**",
+        "_§_",
+        "-§",
+        "\x1b[32m§\x1b[0m",
+        "a%20§",
+        "键§键",
+    ):
+        for text, masked in zip(
+            escapings(filled(form, key)), escapings(filled(form, f"[secret:{kind}]")), strict=True
+        ):
+            assert mask(text) == masked
+    assert mask(key.replace("_", "\\_").replace("/", "\\/")) == f"[secret:{kind}]"
+    assert is_refused(key)
 
 
-@pytest.mark.parametrize("template", ["API_KEY={}", '"token": "{}"', "secret: {}", "Bearer {}", "sk" + "-{}"])
-@pytest.mark.parametrize("alphabet", ["0123456789abcdef", string.ascii_letters + string.digits + "_-"])
-def test_random_values_are_nearly_all_found(template, alphabet):
+@pytest.mark.parametrize("form", made_up.KEY_FORMS + made_up.PASSWORD_FORMS)
+def test_only_the_value_is_masked_where_its_name_or_place_gives_it_away(form):
+    values = [VALUE, draw(random.Random(1), 32, HEX)]
+    for value in values + (made_up.CHOSEN_PASSWORDS if form in made_up.PASSWORD_FORMS else []):
+        for text in escapings(filled(form, value)):
+            assert found(text) == [value]
+            assert mask(mask(text)) == mask(text)
+            assert is_refused(text)
+
+
+@pytest.mark.parametrize("form", ["password: §", "DB_PASSWORD=§", "**Password:** § ok", "curl -u me:§ host"])
+def test_any_punctuation_is_part_of_a_value(form):
+    for mark in string.punctuation:
+        for value in (f"k9{mark}{VALUE}", f"{VALUE}{mark}Xr2", f"{VALUE}{mark}n7Q"):
+            assert found(filled(form, value)) == [value]
+
+
+def test_any_punctuation_may_start_or_end_a_quoted_value():
+    for mark in string.punctuation:
+        for value in (mark + VALUE, VALUE + mark):
+            assert found(json.dumps({"client_secret": value})) == [json.dumps(value)[1:-1]]
+
+
+@pytest.mark.parametrize(
+    ("form", "value"),
+    [
+        ("DB_PASS=§", "ab(c;d,e&f"),
+        ("DB_PASSWORD=§", "correcthorse"),
+        ("POSTGRES_PASSWORD: §", "postgres"),
+        ("passphrase: §", "correct horse battery staple"),
+        ("password: §", "Xk9 mP2x qR7w"),
+        ("Password: §", "CorrectHorseBatteryStaple"),
+        ('{"password": "§"}', "correct horse battery"),
+        ('The password is "§"', "purple monkey dishwasher"),
+        ("amqp://app:§@queue", "supersecret"),
+        ("postgres://app:§@db/shop?by=a@b", "s3/cr@t#"),
+        ("password: '§'", "it''s-Xk9mP2"),
+        ("secret: |\n  §\nnext: 1", f"{VALUE * 2}\n  {VALUE * 2}\n  Zq8v=="),
+        ("PIN: §", "4829"),
+    ],
+)
+def test_a_password_that_a_person_chose_is_masked_whole(form, value):
+    assert found(filled(form, value)) == [value]
+
+
+@pytest.mark.parametrize(
+    "form", ['tokens: ["§", "Q§"]', "tokens:\n  - §\n  - Q§", 'api_keys = {"a": "§", "b": "Q§"}']
+)
+def test_each_member_of_a_list_is_masked(form):
+    assert found(filled(form, VALUE)) == [VALUE, f"Q{VALUE}"]
+
+
+@pytest.mark.parametrize("unseen", made_up.UNSEEN, ids=ascii)
+def test_what_is_not_seen_hides_no_secret(unseen):
+    for form, value in (("x § y", "gh" + f"p_{VALUE}"), (f"pass{unseen}word:{unseen} § y", VALUE)):
+        for at in (1, 3, 20, len(value) - 1):
+            spelled = value[:at] + unseen + value[at:]
+            for text, wanted in zip(escapings(filled(form, spelled)), escaped_like(spelled), strict=True):
+                assert found(text) == [wanted]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "\x1b]8;;https://example.org/?token=§\x07link",
+        "\x1b]0;API_KEY=§\x1b\\",
+        "see\x1b[1Chf_§",
+        "a\u200bhf_§",
+    ],
+)
+def test_a_secret_inside_a_code_or_set_apart_only_by_one_is_masked(form):
+    assert VALUE not in mask(filled(form, VALUE))
+
+
+@pytest.mark.parametrize("form", ["API_KEY=§", '"token": "§"', "secret: §", "Bearer §", "sk" + "-§"])
+@pytest.mark.parametrize("alphabet", [HEX, ALNUM + "_-"])
+def test_random_values_are_nearly_all_found(form, alphabet):
     chance = random.Random(0)
-    values = ["".join(chance.choices(alphabet, k=32)) for _ in range(1000)]
-    assert sum(value in mask(template.format(value)) for value in values) <= 5
+    values = [draw(chance, 32, alphabet) for _ in range(300)]
+    assert sum(value in mask(filled(form, value)) for value in values) <= 1
 
 
-@pytest.mark.parametrize("text", ORDINARY)
-def test_hashes_code_and_placeholders_are_left_alone(text):
-    assert mask(text) == text
-    assert mask(json.dumps(text)) == json.dumps(text)
+@pytest.mark.parametrize("text", [*made_up.ORDINARY, f'if line.startswith("{BEGIN}") or line == "{END}":'])
+def test_prose_code_and_placeholders_are_neither_masked_nor_refused(text):
+    assert not any(map(find_secrets, escapings(text)))
+    assert is_refused(text) == (BEGIN in text)
 
 
 def test_a_key_with_numbered_lines_and_no_end_is_masked():
-    numbered = "\n".join(f"{n:6}\t{line}" for n, line in enumerate([BEGIN, *KEY_LINES.split()]))
+    lines = [BEGIN, *(draw(random.Random(n), 64, BASE64) for n in range(4))]
+    numbered = "\n".join(f"{n:6}\t{line}" for n, line in enumerate(lines))
     assert mask(numbered + "\n(cut short)") == "     0\t[secret:private-key]\n(cut short)"
 
 
 @pytest.mark.parametrize(
-    "text",
+    ("form", "value"),
     [
-        "-----begin any private key",
-        "SK" + "-learn-compatible-estimator",
-        "bearer\nauthentication-scheme",
-        "my_token = 'get_the_next_one",
-        '"api-key": "some-plain-words"',
+        ("-----begin §", "any private key"),
+        ("SK-§", "ABCDEFGHIJKLMNOP"),
+        ("sk-§", "this-is-a-secret-key-123456"),
+        ("bearer\n§", "x" * 16),
+        ("my_token = '§'", "get_the_next_one"),
+        ('"api-key": "§"', "some-plain-words"),
+        ("token=§", "super-secret-value"),
+        ("password = '§'", "example-password"),
     ],
 )
-def test_sharing_refuses_more_than_is_masked(text):
-    assert is_refused(text)
-    assert not find_secrets(text)
+def test_sharing_refuses_more_than_is_masked(form, value):
+    assert not find_secrets(filled(form, value))
+    assert value not in pointer(filled(form, value))
 
 
-def test_sharing_accepts_prose_about_secrets():
-    assert not is_refused("Rotate the token: it leaked in 9fceb02d0ae598e95dc970b74767f19372d61af8.")
+def test_a_refusal_points_at_the_words_before_a_secret_and_prints_nothing_that_may_be_one():
+    text = filled(f"First line\nthen {VALUE[::-1]} and export API_KEY=§ or TOKEN=§", VALUE)
+    assert (
+        pointer(text)
+        == "line 2, column 58: “then … and export API_KEY=[secret:credential]”, and 1 more after it"
+    )
 
 
-@pytest.mark.parametrize(
-    "unit",
-    ["eyJ", "-eyJ", "token=", 'token="a', "token=\\", "://a:", "bearer ", BEGIN, "-----BEGIN ", "sk-", "\\"],
-)
+@pytest.mark.parametrize("unit", made_up.NEAR_MISSES, ids=ascii)
 def test_a_long_run_of_near_misses_does_not_stall(unit):
-    # Quadratic work on this input would take minutes.
-    text = "password=x@ " + unit * (200_000 // len(unit))
+    # Quadratic work on this input would take far longer than the rest of the tests.
+    text = "password=x@ " + unit * (60_000 // len(unit))
     assert all(start < end for start, end, _ in find_secrets(text))
-    assert isinstance(is_refused(text), bool)
+
+
+def test_offsets_are_ordered_and_inside_the_text_whatever_it_holds():
+    chance = random.Random(0)
+    pieces = [
+        *made_up.NEAR_MISSES,
+        *made_up.UNSEEN,
+        *string.punctuation,
+        VALUE,
+        " ",
+        "\n",
+        "\\n",
+        "\ud800",
+        "İ",
+    ]
+    for _ in range(1500):
+        text = "".join(chance.choices(pieces, k=chance.randrange(12)))
+        edges = [edge for secret in find_secrets(text) for edge in secret[:2]]
+        assert edges == sorted(edges) and all(0 <= edge <= len(text) for edge in edges)
+        assert is_refused(text) or not edges

@@ -112,6 +112,8 @@ def test_a_citation_that_cannot_be_shared_is_refused(machine, shop, agent):
         ("yesterday's chat", "INVALID_MEMORY_SOURCE"),
     ]:
         assert agent.code("record_project_memory", **arguments(**evidence(ref))) == code
+    advice = agent.reply("record_project_memory", **arguments(**evidence(f"{secret}#10-30"))).text
+    assert "at characters 4-44 (github-token)" in advice
     assert not agent.space.exists()
 
 

@@ -97,7 +97,7 @@ def test_a_refused_document_stores_nothing(machine, shop, desk):
     for attempt, code in [
         (
             lambda: add(desk, "a.md", "Hello\n" + "pass" + "word=" + "Zx81kQp0" * 2),
-            "POSSIBLE_SECRET_REFUSED: Line 2",
+            "password, key or token, at line 2, column",
         ),
         (lambda: add(desk, "a.md", " \n"), "REFUSED_SOURCE"),
         (lambda: add(desk, "a.md", "Text", version="1"), "INVALID_DOCUMENT"),

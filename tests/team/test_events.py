@@ -111,6 +111,20 @@ def test_a_bad_read_gets_its_code(agent, tool, given, expected):
     assert agent.code(tool, **given) == expected
 
 
+def test_a_refusal_names_the_field_and_the_words_and_talk_of_secrets_is_recorded(agent):
+    source = {"kind": "ci", "ref": SECRET}
+    for field, given in (
+        ("details", {"details": f"Log in.\nUse {SECRET}"}),
+        ("source_refs[0].ref", {"source_refs": [source]}),
+    ):
+        advice = agent.reply("record_project_memory", **arguments(**given)).text
+        assert f": {field} seems to hold" in advice and "[secret:password]" in advice
+        assert SECRET[-6:] not in advice
+    talk = "Refresh token: localStorage is no longer used"
+    assert agent.record(talk)["title"] == talk
+    assert agent.found(talk) == [talk]
+
+
 def test_no_json_value_in_any_argument_breaks_a_tool(agent):
     event = agent.record()
     valid = arguments(request_id=event["id"], query="title", document_id="guide")

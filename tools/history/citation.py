@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from memkit.projections.evidence.locator import Locator
 from memkit.projections.evidence.view import View
-from memkit.projections.secrets import find_secrets
+from memkit.projections.secrets import Secret, find_secrets
 from memkit.store.errors import MemkitError
 from memkit.store.snapshot import Project
 from memkit.store.store import Store
@@ -26,8 +26,9 @@ class Citation(NamedTuple):
     locator: str
     # Checked against the archived bytes, cut to the range, and NOT masked.
     text: str
-    # The range holds any part of a secret, which the text alone might no longer show.
-    touches_secret: bool
+    # The secrets that the range holds any part of, which the text alone might no longer show. Their offsets
+    # count from the start of the whole text, as a locator's do.
+    secrets: list[Secret]
     facts: SpanFacts
     # Each project in which the text was said: forks can be in several.
     projects: list[Project]
@@ -76,7 +77,7 @@ def cite_in(view: View, evidence_id: str) -> Citation:
     return Citation(
         locator=str(view.locator(span)._replace(range=cited)),
         text=text[start:end],
-        touches_secret=any(secret.start < end and start < secret.end for secret in find_secrets(text)),
+        secrets=[secret for secret in find_secrets(text) if secret.start < end and start < secret.end],
         facts=SpanFacts(**span_facts(view, span, entry)),
         projects=list(dict.fromkeys(view.place(copy.place).name.project for copy in spans)),
         source_state=live.state,

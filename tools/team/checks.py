@@ -4,7 +4,7 @@ import uuid
 from datetime import datetime
 from typing import TypeGuard
 
-from memkit.projections.secrets import is_refused
+from memkit.projections.secrets.refusal import pointer
 from memkit.store.event import SOURCES_MAX, STATUSES, TYPES, SourceRef, time_text
 from memkit.tools.team.errors import Refusal, choices
 
@@ -51,11 +51,12 @@ def event_status(value: object) -> str:
     return value
 
 
-def shareable(text: str, name: str) -> str:
-    if is_refused(text):
+def shareable(text: str, name: str, code: str = "POSSIBLE_SECRET_REFUSED") -> str:
+    if where := pointer(text):
         raise Refusal(
-            "POSSIBLE_SECRET_REFUSED",
-            f"{name} seems to hold a password, key or token. Take it out, and say where it is kept instead.",
+            code,
+            f"{name} seems to hold a password, key or token, at {where}. Take it out, and say where it is "
+            "kept instead. If it is no secret, reword it.",
         )
     return text
 
@@ -96,8 +97,8 @@ def _source(source: object, name: str) -> SourceRef:
         advice = f"{name}.kind must be one of: {choices(SOURCE_KINDS)}."
     elif not is_text(source["ref"], _REF_CHARACTERS_MAX) or not source["ref"].strip():
         advice = f"{name}.ref must be text of 1 to {_REF_CHARACTERS_MAX} characters."
-    elif is_refused(source["ref"]):
-        advice = f"{name}.ref seems to hold a password, key or token. Take it out."
     else:
-        return SourceRef(source["kind"], source["ref"].strip())
+        return SourceRef(
+            source["kind"], shareable(source["ref"].strip(), f"{name}.ref", "INVALID_MEMORY_SOURCE")
+        )
     raise Refusal("INVALID_MEMORY_SOURCE", advice)

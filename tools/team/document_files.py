@@ -7,12 +7,12 @@ from pathlib import Path
 
 import msgspec
 
-from memkit.projections.secrets import is_refused
 from memkit.store.blobs import hash_of
 from memkit.store.document import CONTENT_BYTES_MAX, Item
 from memkit.store.errors import MemkitError
 from memkit.store.space import Space
 from memkit.tools.settings import decode_saved_text
+from memkit.tools.team.checks import shareable
 from memkit.tools.team.errors import Refusal
 
 
@@ -44,14 +44,8 @@ def sha256_of(content: str) -> str:
 
 
 def check_shareable(item: Item, content: str) -> None:
-    if is_refused(content):
-        line = next((n for n, text in enumerate(content.split("\n"), 1) if is_refused(text)), None)
-        place = f"Line {line} of {item.id}" if line else item.id
-    elif is_refused(msgspec.json.encode(item).decode()):
-        place = f"The title or another field of {item.id}"
-    else:
-        return
-    raise Refusal("POSSIBLE_SECRET_REFUSED", f"{place} seems to hold a password, key or token. Take it out.")
+    shareable(content, f"The document {item.id}")
+    shareable(msgspec.json.encode(item).decode(), f"The title or another field of {item.id}")
 
 
 def check_not_erased(space: Space, item: Item, content: str) -> None:

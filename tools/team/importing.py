@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
-from memkit.projections.secrets import is_refused
+from memkit.projections.secrets.refusal import is_refused
 from memkit.projections.team.project import read_project
 from memkit.projections.team.view import View, ask
 from memkit.store.event import (

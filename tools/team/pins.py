@@ -1,7 +1,7 @@
 """Citations: the words that an event quotes from a conversation, checked and pinned."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,14 +10,15 @@ import msgspec
 from msgspec.structs import replace
 
 from memkit.projections.evidence.locator import MoonciteLocator, parse_locator
-from memkit.projections.secrets import is_refused
+from memkit.projections.secrets import Secret
+from memkit.projections.secrets.refusal import find_refused
 from memkit.projections.team.event import CitedWords, Event
 from memkit.store.errors import MemkitError
 from memkit.store.event import PIN_CHARACTERS_MAX, Locator, Pin, SourceRef, key_of
 from memkit.store.snapshot import Project as ConversationProject
 from memkit.store.store import Store
 from memkit.tools.team import checks
-from memkit.tools.team.errors import Refusal
+from memkit.tools.team.errors import Refusal, choices
 from memkit.tools.team.principal import Principal
 from memkit.tools.team.projects import Place, Scope, has_grown, locate, place_of
 
@@ -125,7 +126,7 @@ def _pin(store: Store, ref: str, project_id: int | None, place: Place | None) ->
             "or ask a person to record the event with `memkit record --cite LOCATOR`.",
         )
     pin = Pin(citation.locator, citation.origin, citation.role, citation.time, citation.text)
-    return _shareable(pin, touches_secret=citation.touches_secret)
+    return _shareable(pin, citation.secrets)
 
 
 def _belongs(store: Store, project: ConversationProject, project_id: int, place: Place | None) -> bool:
@@ -164,7 +165,8 @@ def _claimed_pins(refs: list[str], sent: object) -> list[Pin]:
     ]
 
 
-def _shareable(pin: Pin, *, touches_secret: bool = False) -> Pin:
+def _shareable(pin: Pin, touched: Sequence[Secret] = ()) -> Pin:
+    """`touched` are the secrets of the whole message that the cited range reaches into."""
     narrow = f"Cite a part of it by character offsets, as in {pin.locator.partition('#')[0]}#0-500."
     if not checks.is_text(pin.text, PIN_CHARACTERS_MAX) or not pin.text.strip():
         raise Refusal(
@@ -172,8 +174,14 @@ def _shareable(pin: Pin, *, touches_secret: bool = False) -> Pin:
             f"Cited words must be 1 to {PIN_CHARACTERS_MAX:,} characters of text; these are "
             f"{len(pin.text):,}. {narrow}",
         )
-    if touches_secret or is_refused(pin.text):
+    cited = parse_locator(pin.locator)
+    shift = (cited.range or (0,))[0] if cited and not isinstance(cited, MoonciteLocator) else 0
+    own = [Secret(start + shift, end + shift, kind) for start, end, kind in find_refused(pin.text)]
+    if secrets := touched or own:
+        # The words are not quoted: cut to a range, they may no longer show what to mask.
+        places = choices(f"characters {start}-{end} ({kind})" for start, end, kind in secrets)
         raise Refusal(
-            "POSSIBLE_SECRET_REFUSED", f"The cited words seem to hold a password, key or token. {narrow}"
+            "POSSIBLE_SECRET_REFUSED",
+            f"The cited words seem to hold a password, key or token, at {places}. {narrow}",
         )
     return pin

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from memkit.projections.secrets import is_refused
+from memkit.projections.secrets.refusal import is_refused
 from memkit.projections.team.event import Event, load, read_body
 from memkit.projections.team.view import Entry, ask
 from memkit.store.errors import Busy, StoreUnavailable

@@ -8,7 +8,6 @@ from typing import TypeVar
 
 import msgspec
 
-from memkit.projections.secrets import is_refused
 from memkit.projections.team.documents import Document, read_documents
 from memkit.projections.team.project import read_project
 from memkit.store.document import Item, add_revision, revision_of
@@ -17,6 +16,7 @@ from memkit.store.record import Actor
 from memkit.store.store import Store
 from memkit.tools.access.principals import Loaded as LoadedPrincipals
 from memkit.tools.access.principals import load_principals, read_principals
+from memkit.tools.team.checks import shareable
 from memkit.tools.team.document_files import check_not_erased, check_shareable, read_text, sha256_of
 from memkit.tools.team.errors import Refusal
 from memkit.tools.team.library import share_declared, withdraw_invitations
@@ -112,9 +112,7 @@ def _check_projects(projects: list[ProjectEntry], items: dict[str, Item]) -> Non
     for project in projects:
         _require_unique(f"Project {project.id}", "alias", project.aliases)
         _require_unique(f"Project {project.id}", "application", (a.id for a in project.applications))
-        if is_refused(msgspec.json.encode(project).decode()):
-            advice = f"Project {project.id} seems to hold a password, key or token. Take it out."
-            raise Refusal("POSSIBLE_SECRET_REFUSED", advice)
+        shareable(msgspec.json.encode(project).decode(), f"Project {project.id}")
         for application in project.applications:
             for names in (application.required_documents, application.reference_documents):
                 _require_unique(f"Application {application.id}", "document", names)
