@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from memkit.projections.secrets import mask
+from memkit.projections.secrets import Secret, find_secrets, mask
+from memkit.projections.secrets.detector import merged
 from memkit.tools.text import cut_to_bytes, printable
 
 EXCERPT_BYTES_MAX = 1024
@@ -20,15 +21,35 @@ def excerpt(
         near = text[start : start + 2 * _MASK_MARGIN]
         outside, text = len(text.encode()) - len(near.encode()), near
     shown = printable(mask(text))
+    cut, omitted = _cut(shown, anchor_in, bytes_max)
+    return cut, outside + omitted
+
+
+def excerpt_around(text: str, keys: list[Secret], *, masked: bool) -> tuple[str, int]:
+    """Like `excerpt`, at the first of these keys. Once it is masked, no words could lead to it."""
+    start = max(0, keys[0].start - _MASK_MARGIN)
+    near = text[start : start + 2 * _MASK_MARGIN]
+    inside = [
+        Secret(key.start - start, key.end - start, key.kind) for key in keys if key.end - start <= len(near)
+    ]
+    secrets = merged([*find_secrets(near), *(inside if masked else ())])
+    at = keys[0].start - start
+    at = next((secret.start for secret in secrets if secret.start <= at < secret.end), at)
+    lead = printable(mask(near[:at], [secret for secret in secrets if secret.end <= at]))
+    cut, omitted = _cut(printable(mask(near, secrets)), lambda _: len(lead), EXCERPT_BYTES_MAX)
+    return cut, omitted + len(text.encode()) - len(near.encode())
+
+
+def _cut(shown: str, anchor_in: Callable[[str], int], bytes_max: int) -> tuple[str, int]:
     total = len(shown.encode())
     if total <= bytes_max:
-        return shown, outside
+        return shown, 0
     anchor = anchor_in(shown)
     lead = shown[max(0, anchor - bytes_max) : anchor].encode()
     line = lead[lead.rfind(b"\n") + 1 :]
     kept = line if len(line) <= bytes_max // 4 else lead[-(bytes_max // 8) :]
     cut = cut_to_bytes(kept.decode(errors="ignore") + shown[anchor : anchor + bytes_max], bytes_max)
-    return cut, outside + total - len(cut.encode())
+    return cut, total - len(cut.encode())
 
 
 def page(text: str, offset: int, bytes_max: int, *, raw: bool = False) -> tuple[str, int, int | None]:

@@ -9,6 +9,8 @@ from msgspec import UNSET, UnsetType
 
 from memkit.projections.evidence import resolve
 from memkit.projections.evidence.copies import previews
+from memkit.projections.evidence.formats.model import Entry
+from memkit.projections.evidence.key_search import KeySearch, keys_in
 from memkit.projections.evidence.locator import parse_locator
 from memkit.projections.evidence.projects import TOKEN
 from memkit.projections.evidence.query import Query
@@ -21,7 +23,7 @@ from memkit.projections.secrets import find_secrets, mask
 from memkit.store.errors import Damaged, MemkitError
 from memkit.store.store import Store
 from memkit.tools.history.arguments import RecallArguments
-from memkit.tools.history.excerpt import excerpt
+from memkit.tools.history.excerpt import excerpt, excerpt_around
 from memkit.tools.history.gaps import coverage_gaps
 from memkit.tools.history.places import places_for
 from memkit.tools.history.refresh import Coverage
@@ -175,27 +177,44 @@ def _recall(view: View, coverage: Coverage, request: RecallRequest, query: Query
     result.scope.evidence_spans = scope.span_count()
     search = Search(query, scope, request.limit)
     direct = _direct_hits(search, scope, request)
-    taken = {hit.span.id for hit in direct}
     # An id is not a few words: those of a locator would match every other locator.
     is_reference = parse_locator(result.query) or (direct and ":" in result.query)
-    hits = direct + [
-        hit for hit in ([] if is_reference else search.hits(request.order)) if hit.span.id not in taken
-    ]
-    for hit in _without_side_copies(view, hits[: request.limit], query):
-        try:
-            result.candidates.append(_candidate(view, hit, query, result.query))
-        except Damaged:
-            search.damaged += 1
-    result.echoes_suppressed = 0 if is_reference else search.retrieval.echo_count()
+    if not direct and (keys := keys_in(query.text)):
+        key_search = KeySearch(keys, scope, request.limit)
+        _add_key_hits(result, view, key_search, request.order)
+        damaged, is_searchable = key_search.damaged, key_search.is_indexed
+        if len(query.text.split()) > sum(len(key.split()) for key, _ in keys):
+            result.warnings.append("The query holds a secret, so its other words were not searched for.")
+    else:
+        taken = {hit.span.id for hit in direct}
+        hits = direct + [
+            hit for hit in ([] if is_reference else search.hits(request.order)) if hit.span.id not in taken
+        ]
+        for hit in _without_side_copies(view, hits[: request.limit], query):
+            try:
+                result.candidates.append(_candidate(view, hit, query, result.query))
+            except Damaged:
+                search.damaged += 1
+        result.echoes_suppressed = 0 if is_reference else search.retrieval.echo_count()
+        damaged, is_searchable = search.damaged, bool(query.words)
     gaps = coverage_gaps(scope, coverage)
-    if search.damaged:
-        gaps.append(
-            f"{count(search.damaged, 'hit')} left out, because the archive is damaged. Run `memkit fsck`."
-        )
-    if not query.words:
+    if damaged:
+        gaps.append(f"{count(damaged, 'hit')} left out, because the archive is damaged. Run `memkit fsck`.")
+    if not is_searchable:
         gaps.append("The query has no word that can be searched: only punctuation, or an overlong run.")
     _conclude(result, gaps, has_history=view.searcher.num_docs > 0 or coverage.is_capturing)
     return result
+
+
+def _add_key_hits(result: Recall, view: View, search: KeySearch, order: Order) -> None:
+    terms = Query(" ".join(search.spellings)).terms
+    match = Match(kind="text_exact", band="strong", matched_terms=terms, missing_terms=[], term_coverage=1)
+    for hit in search.hits(order):
+        entry, text = view.read(hit.span)
+        # A key that memkit would not know in its place is still one to whoever typed it after a name.
+        shown = excerpt_around(text, search.copies_in(text), masked=bool(find_secrets(result.query)))
+        result.candidates.append(_described(view, hit, entry, match, shown))
+    result.echoes_suppressed = search.echo_count()
 
 
 def _scope(view: View, request: RecallRequest, facts: ScopeFacts) -> Scope:
@@ -270,11 +289,16 @@ def _candidate(view: View, hit: Hit, query: Query, typed: str) -> Candidate:
             term_coverage=why.coverage,
             via_neighbour=hit.via_neighbour or UNSET,
         )
-    shown, omitted = excerpt(text, (lambda _: 0) if hit.is_direct else query.anchor)
+    return _described(
+        view, hit, entry, match, excerpt(text, (lambda _: 0) if hit.is_direct else query.anchor)
+    )
+
+
+def _described(view: View, hit: Hit, entry: Entry, match: Match, shown: tuple[str, int]) -> Candidate:
     return Candidate(
         **span_facts(view, hit.span, entry),
-        excerpt=shown,
-        omitted_bytes=omitted,
+        excerpt=shown[0],
+        omitted_bytes=shown[1],
         is_echo=bool(view.shape(hit.span).echo),
         match=match,
         duplicate_span_count=hit.copies if hit.copies > 1 else UNSET,
