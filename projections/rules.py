@@ -12,6 +12,7 @@ from memkit.store.space import Space
 
 ROOT = "root"
 EXCLUSION = "exclusion"
+KEPT_NUMBER = "secret.number"
 
 
 class Rule(msgspec.Struct, omit_defaults=True):

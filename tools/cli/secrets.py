@@ -25,7 +25,8 @@ from the store."""
 def command(invocation: Invocation, as_json: bool) -> None:
     """List where the archive holds secrets, without printing them.
 
-    Reads every archived byte, searchable or not, and learned memory. Equal secrets get the same number.
+    Reads every archived byte, searchable or not, and learned memory. Each secret has one number,
+    however it is escaped or coloured, and new conversations do not change it.
 
     \b
     Example:
@@ -54,7 +55,7 @@ def _lines(found: "Survey") -> Iterator[str]:
                 finding.locator
                 or f"{one_line(finding.relative_path or '', 300)}, line {finding.line} (not searchable)"
             )
-            yield f"  #{finding.secret:<3} {finding.kind:<15} {place}"
+            yield f"  #{finding.secret:<3} {finding.kind:<18} {place}"
         yield ""
     scanned = f"{size(found.scanned_bytes)} of transcripts"
     if found.findings:

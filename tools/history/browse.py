@@ -44,7 +44,12 @@ def _rule(store: Store, space: Space, record: Record) -> Description:
     return Description(f"{'Exclude' if active else 'Stop excluding'} {text.path}")
 
 
-DESCRIBE: dict[str, Describe] = {snapshots.KIND: _snapshot, rules.ROOT: _rule, rules.EXCLUSION: _rule}
+DESCRIBE: dict[str, Describe] = {
+    snapshots.KIND: _snapshot,
+    rules.ROOT: _rule,
+    rules.EXCLUSION: _rule,
+    rules.KEPT_NUMBER: lambda *_: Description("Retire the number of a secret that is being erased"),
+}
 
 
 def find(store: Store, ref: str, raw: bool) -> list[Shown]:

@@ -1,28 +1,23 @@
 """Where the store holds secrets. No result holds any part of one, or its hash."""
 
-from bisect import bisect_right
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import groupby
 
 import msgspec
 
-from memkit.projections.evidence import strands
-from memkit.projections.evidence.tables import Span
 from memkit.projections.evidence.view import Thread, View
-from memkit.projections.learned import records
-from memkit.projections.secrets import find_secrets, mask
+from memkit.projections.secrets import mask
+from memkit.projections.secrets.copies import find_copies
 from memkit.store.errors import Damaged
-from memkit.store.filler import is_filler
 from memkit.store.progress import Progress, unseen
-from memkit.store.snapshot import Chunk
 from memkit.store.store import Store
 from memkit.tools.history.refresh import Coverage
 from memkit.tools.history.results import Result, with_fresh_view
-
-# A secret that crosses from one chunk to the next is seen whole if it is no longer than this.
-_OVERLAP_BYTES = 16 * 1024
+from memkit.tools.secrets.numbering import Numbered, take_census
+from memkit.tools.secrets.scanning import Sighting
 
 
 class Finding(Result):
@@ -45,167 +40,84 @@ class Survey(Result):
     warnings: list[str]
 
 
-@dataclass(frozen=True)
-class _Hit:
-    offset: int
-    line: int
-    kind: str
-    value: str
+# The secrets of each strand, in order of offset.
+_ByStrand = dict[int, list[tuple[Sighting, Numbered]]]
 
 
 def survey(store: Store, progress: Progress = unseen) -> Survey:
-    """Reads every archived byte, of removed roots and replaced versions too, and all of learned memory."""
     return with_fresh_view(
-        store, lambda view, coverage: _Surveyor(view, progress).run(store, coverage), everywhere=True
+        store, lambda view, coverage: _survey(store, view, coverage, progress), everywhere=True
     )
 
 
-class _Surveyor:
-    def __init__(self, view: View, progress: Progress) -> None:
-        self._view, self._progress = view, progress
-        self._numbers: dict[str, int] = {}
-        self._findings: dict[object, Finding] = {}
-        self._damaged: set[str] = set()
-        # Versions of a file share most chunks. By chunk and predecessor: its hits, and its newlines.
-        self._scanned: dict[object, tuple[list[_Hit], int]] = {}
-        self._done = 0
-        [self._total] = view.db.execute("SELECT coalesce(sum(length), 0) FROM chunks").fetchone()
+def _survey(store: Store, view: View, coverage: Coverage, progress: Progress) -> Survey:
+    census = take_census(store, view, progress)
+    by_strand: _ByStrand = defaultdict(list)
+    memories: dict[tuple[int, str], Finding] = {}
+    for secret in census.secrets:
+        for holder, sighting in secret.copies:
+            if isinstance(holder, int):
+                by_strand[holder].append((sighting, secret))
+            else:
+                memories[secret.number, holder] = Finding(secret.number, secret.kind, holder)
+    for found in by_strand.values():
+        found.sort(key=lambda pair: pair[0].offset)
+    warnings = []
+    if coverage.is_capturing or coverage.error or coverage.failures:
+        warnings.append("Some transcripts are not archived yet, so they were not looked at.")
+    if census.is_damaged:
+        warnings.append("Part of the store is damaged, so it was not looked at. Run `memkit fsck`.")
+    findings = [*_in_archive(view, by_strand), *memories.values()]
+    return Survey(len(census.secrets), findings, census.scanned_bytes, warnings)
 
-    def run(self, store: Store, coverage: Coverage) -> Survey:
-        db = self._view.db
-        # Newest first, so that a place is named as it was last seen.
-        hits = {
-            strand: self._hits(strand)
-            for [strand] in db.execute("SELECT id FROM strands ORDER BY id DESC").fetchall()
+
+def _in_archive(view: View, by_strand: _ByStrand) -> list[Finding]:
+    findings: dict[object, Finding] = {}
+    listed: set[tuple[int, str]] = set()
+    for secret, strand, line, thread, locator in _in_spans(view, by_strand):
+        listed.add((secret.number, view.strand(strand).key))
+        finding = _finding(view, secret, locator, strand, line, thread)
+        findings.setdefault((secret.number, locator, thread.id), finding)
+    # Newest first, so that a place is named as it was last seen.
+    for strand in sorted(by_strand, reverse=True):
+        rows = view.db.execute("SELECT thread FROM thread_strands WHERE strand = ?", (strand,)).fetchall()
+        only_thread = view.thread(rows[0][0]) if len(rows) == 1 else None
+        for sighting, secret in by_strand[strand]:
+            if (place := (secret.number, view.strand(strand).key)) not in listed:
+                listed.add(place)
+                findings[place] = _finding(view, secret, None, strand, sighting.line, only_thread)
+    return list(findings.values())
+
+
+def _in_spans(view: View, by_strand: _ByStrand) -> Iterator[tuple[Numbered, int, int, Thread, str]]:
+    """Each searchable text that holds a secret: its strand, line, thread and locator."""
+    query = """SELECT strand, offset, length, id FROM spans
+               WHERE strand IN (SELECT value FROM json_each(?)) ORDER BY strand, offset, id"""
+    rows = view.db.execute(query, (msgspec.json.encode(list(by_strand)).decode(),))
+    for strand, spans in groupby(rows, key=lambda row: row[0]):
+        offsets = [sighting.offset for sighting, _ in by_strand[strand]]
+        in_record = {
+            span_id: found
+            for _, start, length, span_id in spans
+            if (
+                found := by_strand[strand][bisect_left(offsets, start) : bisect_left(offsets, start + length)]
+            )
         }
-        wanted = msgspec.json.encode([strand for strand in hits if hits[strand]]).decode()
-        query = """SELECT strand, offset, length, id FROM spans
-                   WHERE strand IN (SELECT value FROM json_each(?)) ORDER BY strand, offset, id"""
-        cited: set[tuple[str, str]] = set()
-        for strand, rows in groupby(db.execute(query, (wanted,)), key=lambda row: row[0]):
-            offsets = [hit.offset for hit in hits[strand]]
-            holding = [
-                row[3]
-                for row in rows
-                if bisect_right(offsets, row[1] + row[2] - 1) > bisect_right(offsets, row[1] - 1)
-            ]
-            for span in self._view.spans(holding).values():
-                cited.update((self._view.strand(strand).key, value) for value in self._add_span(span))
-        for strand, found in hits.items():
-            for hit in found:
-                if (self._view.strand(strand).key, hit.value) not in cited:
-                    self._add_unindexed(strand, hit)
-        self._add_learned(store)
-        warnings = ["Some transcripts are not archived yet, so they were not looked at."] * bool(
-            coverage.is_capturing or coverage.error or coverage.failures
-        )
-        warnings += ["Part of the store is damaged, so it was not looked at. Run `memkit fsck`."] * bool(
-            self._damaged
-        )
-        findings = list(self._findings.values())
-        return Survey(
-            secrets=len(self._numbers), findings=findings, scanned_bytes=self._done, warnings=warnings
-        )
-
-    def _hits(self, strand: int) -> list[_Hit]:
-        by_offset: dict[int, _Hit] = {}
-        line, previous = 1, None
-        for chunk in strands.chunks_of(self._view.db, strand):
-            key = chunk[1:], previous and previous[1:]
-            if key not in self._scanned:
-                self._scanned[key] = self._scan(chunk, previous)
-            hits, newlines = self._scanned[key]
-            for hit in hits:
-                # A secret that the last chunk cut short is replaced by the whole of it.
-                offset = chunk.offset + hit.offset
-                by_offset[offset] = _Hit(offset, line + hit.line, hit.kind, hit.value)
-            line, previous = line + newlines, chunk
-            self._done += chunk.length
-            self._progress("Reading transcripts, in MB", self._done // 10**6, self._total // 10**6)
-        return [by_offset[offset] for offset in sorted(by_offset)]
-
-    def _scan(self, chunk: Chunk, previous: Chunk | None) -> tuple[list[_Hit], int]:
-        """Offsets and lines count from the chunk's start, and may be negative."""
-        before, data = self._read(previous)[-_OVERLAP_BYTES:] if previous else b"", self._read(chunk)
-        # Latin-1 keeps one character to a byte, and the detector reads through JSON's escapes.
-        text = (before + data).decode("latin-1")
-        hits, line, position = [], -before.count(b"\n"), 0
-        for start, kind, value in _secrets(text):
-            line, position = line + text.count("\n", position, start), start
-            if start + len(value) >= len(before):
-                hits.append(_Hit(start - len(before), line, kind, _decoded(value)))
-        return hits, data.count(b"\n")
-
-    def _read(self, chunk: Chunk) -> bytes:
-        try:
-            return self._view.space.read(chunk.blob)[: chunk.length]
-        except Damaged:
-            self._damaged.add(chunk.blob)
-            return b""
-
-    def _add_span(self, span: Span) -> Iterator[str]:
-        view = self._view
-        with suppress(Damaged):
-            for _, kind, value in _secrets(view.read(span)[1]):
-                locator = str(view.locator(span))
-                finding = self._finding(
-                    value, kind, locator, span.strand, span.line, view.thread(span.thread)
-                )
-                self._findings.setdefault((value, locator, span.thread), finding)
-                yield value
-
-    def _add_unindexed(self, strand: int, hit: _Hit) -> None:
-        view = self._view
-        threads = view.db.execute(
-            "SELECT thread FROM thread_strands WHERE strand = ? LIMIT 2", (strand,)
-        ).fetchall()
-        thread = view.thread(threads[0][0]) if len(threads) == 1 else None
-        finding = self._finding(hit.value, hit.kind, None, strand, hit.line, thread)
-        self._findings.setdefault((hit.value, view.strand(strand).key), finding)
-
-    def _finding(
-        self, value: str, kind: str, locator: str | None, strand: int, line: int, thread: Thread | None
-    ) -> Finding:
-        finding = Finding(secret=self._number(value), kind=kind, locator=locator, line=line)
-        finding.relative_path = mask(self._view.strand(strand).path)
-        with suppress(Damaged):
-            finding.source_origin = self._view.source(strand).origin
-        if thread:
-            finding.session_id, finding.title = thread.qualified(), thread.title and mask(thread.title)
-        return finding
-
-    def _number(self, value: str) -> int:
-        return self._numbers.setdefault(value, len(self._numbers) + 1)
-
-    def _add_learned(self, store: Store) -> None:
-        space = store.space("learned")
-        for record in space.records():
-            if record.kind not in (records.REVISION, records.PROPOSAL, records.REVIEW) or not record.blobs:
-                continue
-            memory, candidate = record.data.get("memory"), record.data.get("candidate")
-            name = f"memkit-memory:{memory}" if memory else f"memkit-skill-candidate:{candidate}"
-            try:
-                text = space.read(record.blobs[0]).decode("latin-1")
-            except Damaged:
-                self._damaged.add(record.blobs[0])
-                continue
-            for _, kind, raw in _secrets(text):
-                value = _decoded(raw)
-                self._findings.setdefault(
-                    (value, name), Finding(secret=self._number(value), kind=kind, locator=name)
-                )
+        for span in view.spans(in_record).values():
+            with suppress(Damaged):
+                text = view.read(span)[1]
+                for sighting, secret in in_record[span.id]:
+                    if sighting.spelling in text or find_copies(text, sighting.spelling, secret.kind):
+                        yield secret, strand, span.line, view.thread(span.thread), str(view.locator(span))
 
 
-def _secrets(text: str) -> Iterator[tuple[int, str, str]]:
-    for start, end, kind in find_secrets(text):
-        if not is_filler(text[start:end]):
-            yield start, kind, text[start:end]
-
-
-def _decoded(archived: str) -> str:
-    """A secret as its text has it, so that escaped and plain copies get one number."""
-    raw = archived.encode("latin-1")
-    try:
-        return msgspec.json.decode(b'"%b"' % raw, type=str)
-    except (msgspec.DecodeError, UnicodeError):
-        return raw.decode(errors="replace")
+def _finding(
+    view: View, secret: Numbered, locator: str | None, strand: int, line: int, thread: Thread | None
+) -> Finding:
+    finding = Finding(secret=secret.number, kind=secret.kind, locator=locator, line=line)
+    finding.relative_path = mask(view.strand(strand).path)
+    with suppress(Damaged):
+        finding.source_origin = view.source(strand).origin
+    if thread:
+        finding.session_id, finding.title = thread.qualified(), thread.title and mask(thread.title)
+    return finding
