@@ -13,7 +13,10 @@ from memkit.projections.secrets.wording import is_password_like, is_random
 from memkit.store.patterns import lazy
 
 # After most names comes only more of a sentence, or of an expression. Knowing that early saves much work.
-_NO_VALUE = lazy(r"(?: [a-z]{1,15}\b){7}|(?: [a-z]{1,15}\b)*+(?:[.,;)](?:\s|\Z)|\Z)|\.\w")
+_NO_VALUE = lazy(
+    r"(?: [a-z]{1,15}\b){7}|(?: [a-z]{1,15}\b)*+(?:[.,;)](?:\s|\Z)|\Z)|\.\w"
+    r"""|\\*+": ?(?:\d{1,5}|null|true|false)[,}\n]"""
+)
 # `"value": …, "name": "API_KEY"`, which is read backwards from the name.
 _NAME_FIELD = lazy(r"""\b(?:name|key)[\\"']{0,9} ?[:=] ?[\\"']{0,9}\Z""")
 _VALUE_FIRST = lazy(r"""value[\\"']{0,9} ?[:=] ?(?=[^\n{}]*+(?:\n[ \t]*+)?\Z)""")
@@ -45,7 +48,7 @@ def find_named(reading: Reading) -> Iterator[Secret]:
     # An innocent value may hold another assignment. Going only one deep reads each character twice at most.
     outer_end = inner_end = list_end = 0
     for name in find_names(reading):
-        if name.end < inner_end or reading.lowered.endswith("[secret:", 0, name.end + 1):
+        if name.end < inner_end:
             continue
         if _NO_VALUE.match(reading.text, name.end) and not _is_declared(reading, name):
             continue

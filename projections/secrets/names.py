@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from memkit.projections.secrets.reading import Reading
-from memkit.projections.secrets.wording import words_of
+from memkit.projections.secrets.wording import is_random, words_of
 from memkit.store.patterns import lazy
 
 
@@ -127,6 +127,9 @@ def find_names(reading: Reading) -> list[Name]:
             outside = before.rstrip(_NAME_CHARACTERS)
             start, ending = at - len(before) + len(outside), _NAME_END.match(lowered, at)
             end = ending.end() if ending else at
+            # memkit's own mask, and a well-known file.
+            if lowered.startswith("[secret:", at - 1) or lowered.startswith("etc/passwd", at - 4):
+                continue
             owner = _WORD_BEFORE.search(outside[-16:])
             if claim := _claim(text[start:end], owner[0].lower() if owner else ""):
                 names[end] = Name(start, end, *claim)
@@ -156,6 +159,11 @@ def _positions(text: str, stem: str) -> Iterator[int]:
 @lru_cache(maxsize=4096)
 def _claim(name: str, word_before: str) -> tuple[Claim, bool] | None:
     """The last telling word decides. Also says whether it names a password."""
+    # A stem turns up in random ids by chance.
+    if any(
+        len(run) >= 16 and run.lower() != run != run.upper() and is_random(run) for run in name.split("_")
+    ):
+        return None
     words = [word_before, *words_of(_UNBROKEN.sub(lambda found: f"_{found[0].lower()}_", name))]
     for index in range(len(words) - 1, 0, -1):
         owner, word, rest = words[index - 1], words[index], words[index + 1 :]

@@ -18,6 +18,7 @@ _ASSIGNED = lazy(
     r"""(?:password|token|api[_-]?key)(?:\\?["'])?(\s*+[:=]\s*+)(?=(?:\\?["'])?[a-z0-9_+/-]{12})"""
 )
 _MADE_TO_LOOK_REAL = lazy(r"(?i)\A(?!your)[\w-]*(?:example|dummy|fake|placeholder|change.?me)")
+_CROSSED_OUT = lazy(r"(?:[a-z]+[_-])+[xX]{3,}")
 _LONG_WORD = lazy(r"\S{8,}")
 _LEAD_CHARACTERS = 40
 
@@ -74,7 +75,7 @@ def _doubtful(reading: Reading) -> Iterator[Secret]:
 def _is_setting(value: Value, sign: str) -> bool:
     text = value.text[:200]
     is_placeholder = is_stand_in(text) and not is_random(text) and not _MADE_TO_LOOK_REAL.search(text)
-    if is_placeholder or is_code(text) or " " in text:
+    if is_placeholder or _CROSSED_OUT.fullmatch(text) or is_code(text) or " " in text:
         return False
     if value.quote and not goes_on(value):
         return True

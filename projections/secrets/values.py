@@ -88,12 +88,12 @@ def _bare_end(reading: Reading, start: int, name_start: int) -> int:
     line = before.rpartition("\n")[2]
     lead = text[max(0, name_start - 1) : name_start]
     position = start
-    while (stop := _STOP.search(text, position)) and not _ends_value(stop, stop.start() - start, line, lead):
+    while (stop := _STOP.search(text, position)) and not _ends_value(stop, line, lead):
         position = stop.start() + 1
     return _without_surroundings(text, start, stop.start() if stop else len(text), before)
 
 
-def _ends_value(stop: re.Match[str], length: int, line: str, lead: str) -> bool:
+def _ends_value(stop: re.Match[str], line: str, lead: str) -> bool:
     """`line` leads up to the value, and `lead` is the character before its name."""
     if quote := stop["quote"]:
         # Only a quote that was opened can be closed, and then no letter follows it.
@@ -105,10 +105,12 @@ def _ends_value(stop: re.Match[str], length: int, line: str, lead: str) -> bool:
     if mark := stop["mark"] or stop["joint"]:
         if (lead in ("?", "&") and mark in "&#") or (mark == "|" and "|" in line):
             return True
+        if stop[0].endswith('":') and stop[0].count('"') == 2:
+            return True
         if not stop["field"] or (stop[0][-1] == ":" and not (mark == "," and "{" in line)):
             return False
         is_field = _FIELD_NAME.match(stop["field"]) is not None and not is_random(stop["field"])
-        return lead == mark or (is_field and (length >= 4 or lead in ("(", "{")))
+        return lead == mark or is_field
     if stop[0] in (ESCAPED_BREAK, ESCAPED_TAB):
         # Outside a string nothing is escaped, so the backslash is the value's own.
         return len(line) >= _LOOK_BACK_MAX or any(mark in line for mark in f"\"'`{ESCAPED_BREAK}")

@@ -296,6 +296,10 @@ print("Password: ", entered, "ok"); fields = ["password", "username"]
 postgres://user:password@localhost and http://localhost:8080?mail=a@b.example
 http://localhost:8080/people/a@b.example and https://registry.example.org:443/@scope/name
 ssh git@github.com:acme/shop.git; fetch(url, {credentials: 'same-origin'})
+grep dev /etc/passwd backup2.log
+export GH_TOKEN="github_pat_xxxx"
+{"tokens":3,"id":"msg_01Zq8vN3xLp0Rt7YwB5mKd"} ["toolu_01EdXqZu5tExNpwdGGQ","toolu_012XyB5ZX6yVoNb8"]
+token=1,request=Zq8vN3xLp0Rt7YwB5mKd
 --- PASS: TestUtf8Decoding2Ways (0.00s)
 | Setting | Meaning |¶|---|---|¶| password | Required. At least 12 characters |¶| API_KEY | optional |
 | Column | password | token |¶|---|---|---|¶| type | varchar(255) | string |
