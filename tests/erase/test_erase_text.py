@@ -25,13 +25,13 @@ MARKER = "Quokka7Zephyr"
 def test_a_marker_in_every_kind_of_record_is_gone_and_the_rest_still_verifies(machine):
     machine.git(machine.home, "config", "--global", "user.name", f"Person {MARKER}")
     folder = machine.repository(f"shop-{MARKER}")
-    talk = Transcript(machine, folder).say(f"the password is {MARKER} for now").say("an innocent remark")
+    talk = Transcript(machine, folder).say(f"the codeword is {MARKER} for now").say("an innocent remark")
     talk.add({"type": "last-prompt", "lastPrompt": f"noise with {MARKER}"})
     talk.add({"type": "ai-title", "aiTitle": f"About {MARKER}"})
     side = talk.path.with_suffix("") / "tool-results" / f"{MARKER}.txt"
     side.parent.mkdir(parents=True)
     side.write_text(f"first line\nlong output with {MARKER}\n")
-    cited, innocent = locator(machine.store, "password is"), locator(machine.store, "innocent remark")
+    cited, innocent = locator(machine.store, "codeword is"), locator(machine.store, "innocent remark")
     team = Caller.owner(machine.store, folder)
     sources = [{"kind": "evidence", "ref": ref} for ref in (cited, innocent)]
     event = team.record(f"Chose {MARKER}", details=f"Because of {MARKER}.", source_refs=sources)
@@ -55,7 +55,7 @@ def test_a_marker_in_every_kind_of_record_is_gone_and_the_rest_still_verifies(ma
     assert holding(machine.store, MARKER) == []
     assert MARKER in talk.path.read_text()
     assert (outcome(machine.store, cited), outcome(machine.store, innocent)) == ("erased", "verified")
-    assert is_found(machine.store, "the password is ************* for now")
+    assert is_found(machine.store, "the codeword is ************* for now")
     assert team.read(event)["details"] == "Because of *************."
     assert "Use ************* daily." in machine.run("show", "guide", cwd=folder).stdout
     assert "Erase text from" in machine.run("log", "--all", cwd=folder).stdout
@@ -179,15 +179,15 @@ def test_text_that_is_part_of_the_structure_is_refused(machine):
 
 @pytest.mark.anyio
 async def test_a_running_server_stops_returning_it(machine):
-    Transcript(machine, machine.home).say(f"the password is {MARKER}")
+    Transcript(machine, machine.home).say(f"the codeword is {MARKER}")
     async with machine.serve() as session:
-        before = await session.call_tool("memkit_recall", {"query": "password"})
+        before = await session.call_tool("memkit_recall", {"query": "codeword"})
         assert not before.is_error, before
         erase(machine.store, ExactText(MARKER))
-        after = await session.call_tool("memkit_recall", {"query": "password"})
+        after = await session.call_tool("memkit_recall", {"query": "codeword"})
         assert holding(machine.store, MARKER) == []
     assert MARKER in before.model_dump_json() and MARKER not in after.model_dump_json()
-    assert "the password is ***" in after.model_dump_json()
+    assert "the codeword is ***" in after.model_dump_json()
 
 
 class Killed(BaseException):
@@ -213,8 +213,8 @@ class DyingDisk(Disk):
 
 def test_a_crash_at_any_step_leaves_it_untouched_or_hidden_and_then_gone(machine, tmp_path):
     folder = machine.repository("shop")
-    talk = Transcript(machine, folder).say(f"the password is {MARKER}").say("an innocent remark")
-    cited = locator(machine.store, "password is")
+    talk = Transcript(machine, folder).say(f"the codeword is {MARKER}").say("an innocent remark")
+    cited = locator(machine.store, "codeword is")
     Caller.owner(machine.store, folder).record(MARKER, source_refs=[{"kind": "evidence", "ref": cited}])
     talk.path.unlink()
     untouched = finished = 0
