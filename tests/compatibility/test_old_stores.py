@@ -34,7 +34,7 @@ def assert_answers(desk, fixture=FORMAT_1):
 def test_a_released_store_gives_its_answers_and_can_still_be_written(machine, fixture):
     desk = open_copy(machine, fixture)
     assert_answers(desk, fixture)
-    assert [(name, output) for name, is_done, output in tour(machine, desk) if not is_done] == []
+    assert [(name, output) for name, is_done, output in tour(machine, desk, fixture) if not is_done] == []
     assert {r.id for r in records_of(fixture / "store")} < {r.id for r in records_of(machine.store)}
 
 

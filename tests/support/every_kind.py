@@ -5,6 +5,9 @@ import zipfile
 from unittest import mock
 
 from memkit.store import system
+from memkit.store.record import Actor
+from memkit.store.store import Store
+from memkit.tools.secrets.stored import keep_number, stored_secret
 from support.history import Chat
 from support.inprocess import Desk
 from support.learned import GLOBAL, UNANCHORED, guards
@@ -27,6 +30,7 @@ def fill(machine):
         ids |= _learned(desk, ids["cited"])
         ids["quarantined"] = _quarantined(machine, desk)
         _erasures(desk, ids)
+        _erased_secret(machine, desk)
         _sync(machine, desk)
         desk.run("fsck")
     return desk, ids
@@ -139,6 +143,15 @@ def _erasures(desk, ids):
     desk.run("erase", "--text", "heliotrope", "--yes")
     desk.run("erase", ids["erased"], "--yes")
     desk.run("erase", "--event", ERASED_EVENT, "--yes")
+
+
+def _erased_secret(machine, desk):
+    Chat(machine, desk.folder).user("Push with gh" + "p_" + "a1B2" * 9)
+    store = Store(machine.store)
+    secret = stored_secret(store, 1)
+    keep_number(store, secret, Actor())
+    store.close()
+    desk.run("erase", "--text", secret.spellings[0], "--yes")
 
 
 def _sync(machine, desk):

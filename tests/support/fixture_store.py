@@ -67,7 +67,7 @@ def rewrite(store_path, change):
         Store(store_path).space(space.name).log.adopt(records)
 
 
-def tour(machine, desk):
+def tour(machine, desk, fixture=FORMAT_1):
     """Run every verb, tool and page that uses stored records. Yields each one's name, success and output."""
 
     def verb(*args):
@@ -76,7 +76,7 @@ def tour(machine, desk):
 
     for line in _READS.replace("\n", ";").split(";"):
         yield verb(*line.split())
-    for case in cases_of():
+    for case in cases_of(fixture):
         if "verb" in case:
             yield verb(*case["verb"])
         else:
