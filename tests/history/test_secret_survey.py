@@ -11,6 +11,7 @@ from memkit.store.record import Actor
 from memkit.store.store import Store
 from memkit.tools.secrets.stored import keep_number, stored_secret
 from memkit.tools.secrets.survey import survey
+from support.erasing import holding
 from support.history import Chat
 from support.learned import Learner, pi_header, pi_message
 from support.made_up_secrets import BASE64, BEGIN, END, draw
@@ -152,3 +153,13 @@ def test_secrets_are_found_all_along_one_huge_line_and_a_long_side_file(machine)
     side.parent.mkdir(parents=True)
     side.write_text("\n".join(padded[20:] * 2))
     assert survey(learner.store).secrets == len(keys)
+
+
+def test_a_secret_is_erased_by_its_number_in_every_spelling_and_the_others_keep_theirs(machine):
+    coloured = f"\x1b[01;31m{TOKEN[:9]}\x1b[m{TOKEN[9:]}"
+    Chat(machine).user(f"use {TOKEN}").tool(f"found {coloured} there").user(f"then {KEY}")
+    done = machine.run("erase", "--secret", "1", "--yes")
+    assert "github-token" in done.stderr and TOKEN[9:] not in done.stdout + done.stderr
+    assert holding(machine.store, TOKEN[9:], TOKEN[:9]) == [] != holding(machine.store, KEY)
+    assert [(f["secret"], f["kind"]) for f in machine.json("secrets")["findings"]] == [(2, "aws-key")]
+    assert "no secret has the number 1" in machine.run("erase", "--secret", "#1", "--yes", code=2).stderr

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _LISTED_MAX = 30
 _CHOOSE_ONE = (
-    "say what to erase, with one of LOCATOR, --text, --conversation, --project, --before, --event, "
+    "say what to erase, with one of LOCATOR, --text, --secret, --conversation, --project, --before, --event, "
     "--document, --damaged or --confirm. Only --before and --document combine with --project."
 )
 _NOT_A_LOCATOR = (
@@ -33,6 +33,12 @@ _NOT_A_LOCATOR = (
 @click.argument("locator", required=False)
 @click.option(
     "--text", metavar="TEXT", help="This exact text, wherever it is. - reads it from standard input."
+)
+@click.option(
+    "--secret",
+    metavar="N",
+    type=lambda typed: int(str(typed).removeprefix("#")),
+    help="Every copy of a secret that `memkit secrets` lists.",
 )
 @click.option("--conversation", metavar="ID", help="A conversation, by its session id.")
 @click.option("--project", metavar="PROJECT", help="A project's conversations, events and documents.")
@@ -92,6 +98,11 @@ def _target(store: Store, given: dict[str, str], history_only: bool) -> "Target"
     match given:
         case {"text": text}:
             return targets.ExactText(_typed_text() if text == "-" else text)
+        case {"secret": number}:
+            with meter() as progress:
+                secret = targets.NumberedSecret(store, int(number), progress)
+            note(f"Secret #{number} is of the kind {secret.secret.kind}.")
+            return secret
         case {"locator": locator}:
             if not locator.strip().startswith(("memkit:", "mooncite:")):
                 raise UsageError(_NOT_A_LOCATOR)

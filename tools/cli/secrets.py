@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _ADVICE = """\
 Rotate each one that is real: it was sent to a model, and your transcripts and backups hold it too.
-`memkit show LOCATOR` shows one in its place, masked. `memkit erase --text -` removes every copy of one
+`memkit show LOCATOR` shows one in its place, masked. `memkit erase --secret N` removes every copy of one
 from the store."""
 
 

@@ -16,11 +16,12 @@ from memkit.tools.erase.needle import Hits, Needle, looks_like_json
 from memkit.tools.erase.versions import Version
 
 
-def find_text(findings: Findings, needle: Needle) -> None:
+def find_text(findings: Findings, needles: tuple[Needle, ...]) -> None:
     for version in findings.each_version("Searching transcripts"):
-        _search_version(findings, needle, version)
+        for needle in needles:
+            _search_version(findings, needle, version)
     for space in findings.store.spaces():
-        search_blobs(findings, (needle,), space)
+        search_blobs(findings, needles, space)
         if _may_hold_more(space):
             findings.cuts_in(space)
     findings.mark_locators(keep_readable=True)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from functools import partial, reduce
 
 import msgspec
 
@@ -66,8 +66,10 @@ class Report(msgspec.Struct):
         return not (self.transcripts or self.records or self.leftover_files)
 
 
-def report_of(findings: Findings, needle: Needle | None) -> Report:
-    hide = needle.hidden_in if needle else str
+def report_of(findings: Findings, needles: tuple[Needle, ...]) -> Report:
+    def hide(text: str) -> str:
+        return reduce(lambda shown, needle: needle.hidden_in(shown), needles, text)
+
     by_key: dict[str, tuple[Version, set[str]]] = {}
     for version, digests in findings.files.items():
         earlier = by_key[version.key][1] if version.key in by_key else set()
@@ -77,7 +79,7 @@ def report_of(findings: Findings, needle: Needle | None) -> Report:
             hide(_path(version.source)),
             version in findings.whole_files,
             len(digests),
-            findings.once(("on disk", version.id), partial(_is_on_disk, version.source, needle)),
+            findings.once(("on disk", version.id), partial(_is_on_disk, version.source, needles)),
         )
         for version, digests in by_key.values()
     ]
@@ -102,7 +104,7 @@ def report_of(findings: Findings, needle: Needle | None) -> Report:
         shared_blobs=len(findings.shared),
         leftover_files=sum(count_leftovers(findings.store.space(name)) for name in findings.cuts),
         warnings=warnings,
-        caveats=[_SAID_AGAIN if needle else _QUOTED_ELSEWHERE, _BACKUPS, *nested],
+        caveats=[_SAID_AGAIN if needles else _QUOTED_ELSEWHERE, _BACKUPS, *nested],
         coincidences=findings.coincidences,
     )
 
@@ -125,12 +127,14 @@ def _path(source: Source) -> str:
     return "/".join(filter(None, (source.root, source.path, source.member)))
 
 
-def _is_on_disk(source: Source, needle: Needle | None) -> bool:
+def _is_on_disk(source: Source, needles: tuple[Needle, ...]) -> bool:
     if not os.path.isfile(path_from_text(f"{source.root}/{source.path}")):
         return False
-    if needle:
+    if needles:
         with suppress(OSError, MemkitError):
             return any(
-                needle.find(content.blocks(0), is_json=False).ranges for content in live_contents(source)
+                needle.find(content.blocks(0), is_json=False).ranges
+                for content in live_contents(source)
+                for needle in needles
             )
     return True

@@ -17,8 +17,9 @@ from memkit.tools.check.live import capture_all
 from memkit.tools.erase.findings import Findings
 from memkit.tools.erase.quotes import find_quotes
 from memkit.tools.erase.report import Report, report_of
-from memkit.tools.erase.targets import ExactText, Target, Unhealed
+from memkit.tools.erase.targets import ExactText, NumberedSecret, Target, Unhealed
 from memkit.tools.repository import local_actor
+from memkit.tools.secrets.stored import keep_number
 
 
 class Erasure:
@@ -32,13 +33,15 @@ class Erasure:
         if not isinstance(target, Unhealed):
             capture_all(store)
         self._store, self._target = store, target
-        self._needle = target.needle if isinstance(target, ExactText) else None
+        self._needles = target.needles if isinstance(target, ExactText) else ()
         self._memories: dict[tuple[str, ...], dict[Hashable, Any]] = {}
         self._look(progress)
 
     def carry_out(self, progress: Progress = unseen) -> Report:
         """Whatever was written since the preview is read too; the last of it with every writer held off."""
         store, actor = self._store, self._actor()
+        if isinstance(self._target, NumberedSecret):
+            keep_number(store, self._target.secret, actor)
         if _log_sizes(store) != self._sizes:
             self._look(progress)
         with store.write_all(actor) as writers:
@@ -64,12 +67,12 @@ class Erasure:
                 f"nothing was erased, since part of the store cannot be searched: {error} "
                 "Heal it with --repair, or give it up with `memkit erase --damaged`, and erase again."
             ) from None
-        self.preview = report_of(self._findings, self._needle)
+        self.preview = report_of(self._findings, self._needles)
 
     def _actor(self) -> Actor:
         """The text may be the name of the person who erases it."""
         content = msgspec.json.encode(local_actor())
-        hits = self._needle.find([content], is_json=True, own=True).ranges if self._needle else []
+        hits = (r for needle in self._needles for r in needle.find([content], is_json=True, own=True).ranges)
         return msgspec.json.decode(fill(content, hits), type=Actor)
 
 

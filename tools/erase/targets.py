@@ -20,6 +20,7 @@ from memkit.projections.team.project import read_project
 from memkit.store import document, event, fsck
 from memkit.store.errors import Damaged, MemkitError, UsageError
 from memkit.store.filler import is_filler
+from memkit.store.progress import Progress, unseen
 from memkit.store.record import Record
 from memkit.store.snapshot import Project, path_from_text, path_text
 from memkit.store.space import Space
@@ -34,6 +35,7 @@ from memkit.tools.erase.needle import Needle
 from memkit.tools.erase.versions import Version, versions_of
 from memkit.tools.history.places import names_a_folder
 from memkit.tools.history.results import with_fresh_view
+from memkit.tools.secrets.stored import stored_secret
 from memkit.tools.team.projects import locate, place_of
 
 TEXT_CHARACTERS = range(4, 20_001)
@@ -51,10 +53,18 @@ class ExactText:
             raise UsageError(f"give a text of {first} to {last:,} characters, not only spaces or asterisks.")
         if any(text in origin for origin in ORIGINS):
             raise UsageError("that text is the name of a client, which the store needs. Give a longer text.")
-        self.needle = Needle(text)
+        self.needles: tuple[Needle, ...] = (Needle(text),)
 
     def find(self, findings: Findings) -> None:
-        find_text(findings, self.needle)
+        find_text(findings, self.needles)
+
+
+class NumberedSecret(ExactText):
+    """Every spelling of the secret that `memkit secrets` lists under a number."""
+
+    def __init__(self, store: Store, number: int, progress: Progress = unseen) -> None:
+        self.secret = stored_secret(store, number, progress)
+        self.needles = tuple(map(Needle, self.secret.spellings))
 
 
 class Message:
