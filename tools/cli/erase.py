@@ -92,6 +92,7 @@ def command(
 def _target(store: Store, given: dict[str, str], history_only: bool) -> "Target":
     from memkit.tools.dates import parse_date
     from memkit.tools.erase import targets
+    from memkit.tools.erase.by_document import DocumentVersions
     from memkit.tools.team.projects import resolve_project
 
     before = parse_date(given["before"]) if "before" in given else None
@@ -112,7 +113,7 @@ def _target(store: Store, given: dict[str, str], history_only: bool) -> "Target"
         case {"event": name}:
             return targets.Event(name)
         case {"document": name}:
-            return targets.DocumentVersions(name, resolve_project(store, Path.cwd(), given.get("project")).id)
+            return DocumentVersions(name, resolve_project(store, Path.cwd(), given.get("project")).id)
         case {"project": name}:
             return targets.WholeProject(name, Path.cwd(), before, history_only)
     return targets.History(before=before) if before else targets.Unhealed()

@@ -250,33 +250,6 @@ class Event:
             findings.take_records(space, (r for r in records if event_id and r.data.get("id") == event_id))
 
 
-@dataclass
-class DocumentVersions:
-    """`ID@VERSION`, or every version of `ID`: in the given project, or else in the library."""
-
-    name: str
-    project_id: int
-
-    def find(self, findings: Findings) -> None:
-        document_id, _, version = self.name.partition("@")
-        key = event.key_of(document_id)
-        for space in (findings.store.project(self.project_id), findings.store.space("library")):
-            if records := [
-                r for r in space.records() if r.kind == document.KIND and r.data.get("document") == key
-            ]:
-                findings.take_records(
-                    space, (r for r in records if not version or _is_version(space, r, version))
-                )
-                return
-
-
-def _is_version(space: Space, record: Record, version: str) -> bool:
-    with suppress(Damaged, IndexError):
-        if space.read_as(record.blobs[0], document.Item).version == version:
-            return True
-    return len(version) >= _PREFIX_CHARACTERS_MIN and record.id.startswith(version)
-
-
 class Unhealed:
     """Gives up on what no repair could heal. Until then no erasure can tell what it holds."""
 
