@@ -3,16 +3,20 @@
 import errno
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 from memkit.store.logfile import BadBytes, LogFile
 from memkit.store.record import Record
 from memkit.store.space import Space
 
-Damage = Literal["format", "plan", "unreadable_log", "lost_records", "malformed_record", "blob", "snapshot"]
+Damage = Literal[
+    "format", "plan", "unreadable_log", "lost_records", "malformed_record", "blob", "snapshot", "document"
+]
 # Nothing that was acknowledged is lost.
-Remark = Literal["bad_bytes", "tip", "unknown_kind", "unfinished", "waiting", "unreferenced", "cache"]
-_REMARKS = ("bad_bytes", "tip", "unknown_kind", "unfinished", "waiting", "unreferenced", "cache")
+Remark = Literal[
+    "bad_bytes", "tip", "unknown_kind", "unfinished", "waiting", "unreferenced", "cache", "misnamed_text"
+]
+_REMARKS = get_args(Remark)
 
 # Faults of one file. Any other, such as too many open files, says nothing about the store.
 FILE_FAULTS = (errno.EIO, errno.EISDIR, errno.EACCES, errno.ELOOP)

@@ -146,6 +146,13 @@ class Erasures:
         return file if file in self._edits else self.outdated.get(file, file)
 
     @cached_property
+    def replaced(self) -> dict[str, str]:
+        """Each replacement that an erasure ever made, and the blob that it was made from."""
+        # Where two blobs leave the same replacement, one that can still be read comes last, and so holds.
+        names = sorted(self._edits, key=lambda name: (not self.is_whole(name), name))
+        return {edit.replacement: name for name in names for edit in self._edits[name] if edit.replacement}
+
+    @cached_property
     def outdated(self) -> dict[str, str]:
         """Each file that holds erased text, and the blob that it stands for. None may be sent or kept."""
         fates = {name: fate for name in self._edits if (fate := self.fate(name))}

@@ -1,4 +1,4 @@
-"""Checking a store: every record, chain, blob, snapshot and erasure. It takes no lock and writes nothing."""
+"""Checking a store: every record, chain, blob, snapshot, document and erasure. It only reads."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
@@ -38,7 +38,9 @@ def check(store: Store, known_kinds: Collection[str] = (), progress: Progress = 
         report.blobs += len(names)
         report.findings += findings
         report.findings += _check_records(space, records, {*known_kinds, *_SHAPES})
-        report.findings += _check_blobs(space, records, names, progress)
+        about_blobs = list(_check_blobs(space, records, names, progress))
+        report.findings += about_blobs
+        report.findings += _check_documents(space, records, {finding.name for finding in about_blobs})
     return report
 
 
@@ -86,6 +88,30 @@ def _check_records(space: Space, records: dict[str, Record], known_kinds: set[st
     if hidden := waiting(space):
         message = f"holds erasures from elsewhere ({len(hidden):,}) whose text is hidden, not gone"
         yield Finding("waiting", space.name, log, message)
+
+
+def _check_documents(space: Space, records: dict[str, Record], hurt_blobs: set[str]) -> Iterator[Finding]:
+    """Sound blobs can still make a version that no reader accepts."""
+    log = f"{space.name}/log"
+    newest: dict[str, Record] = {}
+    for record in sorted((r for r in records.values() if r.kind == document.KIND), key=lambda r: r.order):
+        try:
+            newest[document.revision_of(record).document] = record
+        except Damaged:
+            # It has been reported as a malformed record.
+            continue
+        try:
+            if hurt_blobs.isdisjoint(record.blobs) and not document.is_erased(space, record):
+                document.read_content(space, record, document.read_item(space, record))
+        except Damaged as error:
+            message = f"holds a version of a document that cannot be read: {str(error).rstrip('.')}"
+            yield Finding("document", space.name, log, message, record.id, [record])
+    for record in newest.values():
+        if hurt_blobs.isdisjoint(record.blobs) and document.is_misnamed(space, record):
+            message = (
+                "holds a version of a partly erased document that an earlier memkit wrote, and cannot read"
+            )
+            yield Finding("misnamed_text", space.name, log, message, record.id, [record])
 
 
 def _check_blobs(

@@ -197,13 +197,13 @@ class Writer:
     def put_json(self, value: object, *, anew: bool = False) -> str:
         """Strings that held erased text are masked again, as is a name or a path that recurs.
 
-        With `anew`, a value that equals an erased blob is stored all the same, under another name.
+        With `anew`, a value that equals an erased blob, or what is left of one, is stored under another name.
         """
         content = msgspec.json.encode(value, order="deterministic")
         erasures = self.space.recent_erasures()
         if erasures and (anew or not erasures.touches(hash_of(content))):
             content = mask_holders(erasures.marks, content)
-            while anew and erasures.touches(erasures.original_of(hash_of(content))):
+            while anew and (erasures.touches(hash_of(content)) or hash_of(content) in erasures.replaced):
                 content += b" "
         return self.put(content)
 

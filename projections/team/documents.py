@@ -1,6 +1,5 @@
 """The documents of one space: every version of each, and which is current."""
 
-import hashlib
 import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,14 +7,16 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from sortedcontainers import SortedKeyList
 
 from memkit.projections.cache import Cache, Unusable
 from memkit.store import document
-from memkit.store.document import Item, Revision, revision_of
+from memkit.store.document import Item, heading_of, is_erased, read_content, read_item, revision_of
 from memkit.store.erasure import Erased
 from memkit.store.errors import Damaged
 from memkit.store.event import key_of
+from memkit.store.filler import is_filler
 from memkit.store.record import Record, parse
 from memkit.store.space import Space
 from memkit.store.store import Store
@@ -25,6 +26,7 @@ class Version(NamedTuple):
     record: Record
     # None if it was erased, or cannot be read.
     item: Item | None
+    is_erased: bool
 
     @property
     def revision(self) -> str:
@@ -34,18 +36,29 @@ class Version(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Document:
+    # It holds filler if part of it was erased.
     id: str
+    # `key_of` the id as it was written.
+    key: str
     space: Space
     # None in the library.
     project_id: int | None
     # Oldest first.
     versions: list[Version]
-    # Those that no other follows. The last is current; the others were written without knowing of it.
+    # Those that no other follows, leaving out erased versions. The last is current; the others were written
+    # without knowing of it.
     heads: list[Version]
+    # The ids of the records that no other follows, erased or not. The next version names them as its parents.
+    latest: list[str]
 
     @property
     def current(self) -> Version:
         return self.heads[-1]
+
+    @property
+    def has_fallen_back(self) -> bool:
+        """Whether the current version is current only because what followed it was erased."""
+        return self.current.record.id not in self.latest
 
     @property
     def conflict(self) -> str | None:
@@ -71,16 +84,12 @@ class Document:
 
     def content(self, version: Version) -> str:
         """Raises `Erased` or `Damaged`."""
-        erasures = self.space.recent_erasures()
-        if any(map(erasures.is_whole, version.record.blobs)):
-            raise Erased(f"this version of {self.id} was erased.")
-        data = self.space.read(version.record.blobs[1])
-        is_sound = version.item is not None and hashlib.sha256(data).hexdigest() == version.item.sha256
-        if len(data) > document.CONTENT_BYTES_MAX or not (
-            is_sound or any(map(erasures.touches, version.record.blobs))
-        ):
-            raise Damaged(f"this version of {self.id} fails its hash. Run `memkit fsck`.")
-        return data.decode(errors="replace")
+        try:
+            return read_content(self.space, version.record, read_item(self.space, version.record))
+        except Erased:
+            raise Erased(f"this version of {self.id} was erased.") from None
+        except Damaged:
+            raise Damaged(f"this version of {self.id} is damaged. Run `memkit fsck`.") from None
 
 
 class DocumentRecords(Cache):
@@ -134,27 +143,40 @@ def _fold(
     space: Space, project_id: int | None, erasure_stamp: str, lines: tuple[bytes, ...]
 ) -> dict[str, Document]:
     histories: dict[str, SortedKeyList] = {}
-    followed: set[tuple[str, str]] = set()
     for record in _parsed(lines):
         with suppress(Damaged):
-            revision = revision_of(record)
-            history = histories.setdefault(revision.document, SortedKeyList(key=lambda v: v.record.order))
-            history.add(Version(record, _item(space, record, revision)))
-            followed |= {(revision.document, parent) for parent in revision.parents}
-    documents = {}
-    for key, history in histories.items():
-        if name := next((v.item.id for v in history if v.item and key_of(v.item.id) == key), None):
-            heads = [version for version in history if (key, version.record.id) not in followed]
-            documents[name] = Document(name, space, project_id, list(history), heads)
+            history = histories.setdefault(
+                revision_of(record).document, SortedKeyList(key=lambda v: v.record.order)
+            )
+            history.add(Version(record, _item(space, record), is_erased(space, record)))
+    documents: dict[str, Document] = {}
+    for key, history in sorted(histories.items()):
+        if names := [version.item.id for version in history if version.item]:
+            name = next((name for name in names if key_of(name) == key), names[0])
+            # Two ids can be alike once a word has been erased from each.
+            name = f"{name}~{key[:6]}" if name in documents else name
+            documents[name] = _document(name, key, space, project_id, list(history))
     return dict(sorted(documents.items()))
 
 
-def _item(space: Space, record: Record, revision: Revision) -> Item | None:
-    erasures = space.recent_erasures()
+def _document(name: str, key: str, space: Space, project_id: int | None, versions: list[Version]) -> Document:
+    followed: set[str] = set()
+    # Followed by a version that was not erased, directly or through erased ones.
+    superseded: set[str] = set()
+    for version in reversed(versions):
+        parents = revision_of(version.record).parents
+        followed.update(parents)
+        if not version.is_erased or version.record.id in superseded:
+            superseded.update(parents)
+    heads = [v for v in versions if not v.is_erased and v.record.id not in superseded]
+    latest = [version.record.id for version in versions if version.record.id not in followed]
+    return Document(name, key, space, project_id, versions, heads, latest)
+
+
+def _item(space: Space, record: Record) -> Item | None:
     with suppress(Damaged):
-        item = space.read_as(record.blobs[0], Item)
-        is_approved = item.approval is not None and item.approval.content_sha256 == item.sha256
-        is_valid = key_of(item.id) == revision.document and (item.status != "approved" or is_approved)
-        if not erasures.is_whole(record.blobs[1]) and (is_valid or erasures.touches(record.blobs[0])):
-            return item
+        item = read_item(space, record)
+        if is_filler(item.title):
+            return replace(item, title=heading_of(read_content(space, record, item)) or item.id)
+        return item
     return None

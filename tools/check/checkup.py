@@ -6,12 +6,13 @@ from contextlib import suppress
 import msgspec
 
 from memkit.projections.cache import discard_caches
-from memkit.store import fsck, repair
+from memkit.store import document, fsck, repair
 from memkit.store.chains import Finding
 from memkit.store.errors import Damaged, StoreUnavailable
 from memkit.store.progress import Progress, unseen
 from memkit.store.record import Record
 from memkit.store.repair import Donor
+from memkit.store.space import Writer
 from memkit.store.store import Store
 from memkit.tools.browse import Describe, describers
 from memkit.tools.check.caches import drop_damaged_caches
@@ -40,6 +41,7 @@ class Healed(msgspec.Struct):
     records: int = 0
     blobs: int = 0
     other_files: int = 0
+    documents: int = 0
 
 
 class Checkup(msgspec.Struct):
@@ -84,12 +86,26 @@ def _heal(store: Store, findings: list[Finding], donors: Sequence[Donor]) -> Hea
             healed.other_files += repair.restore_tips(writer)
             healed.records += repair.restore_records(writer, donors)
             repair.restore_blobs(writer, donors, hurt)
+            misnamed = [f.touches[0] for f in findings if (f.space, f.code) == (space.name, "misnamed_text")]
+            healed.documents += _write_again(writer, misnamed)
     # They may lack what has come back, or hold damage that no checksum covers.
     discard_caches(store)
     # A file whose snapshot was lost now looks new, so its live text is archived again.
     if any(f.is_damage and f.space == "history" for f in findings) and not repair.lacks_rules(store.history):
         capture_all(store)
     return healed
+
+
+def _write_again(writer: Writer, misnamed: list[Record]) -> int:
+    """Follow each of these versions with an equal one that every release can read. Returns how many."""
+    space, written = writer.space, 0
+    for record in misnamed:
+        # A version that has been added since the check must stay the current one.
+        own = (r for r in space.log.newest_first() if r.data.get("document") == record.data["document"])
+        if next(own).id == record.id and document.is_misnamed(space, record):
+            document.restate(writer, record, document.read_item(space, record), [record.id])
+            written += 1
+    return written
 
 
 def _hurt_blobs(report: fsck.Report) -> set[tuple[str, str]]:
@@ -112,11 +128,11 @@ def _touched(store: Store, space: str, record: Record, describe: dict[str, Descr
 def _advice(store: Store, codes: set[str], *, repaired: bool) -> list[str]:
     advice = []
     lost = codes & {"blob", "lost_records", "snapshot"}
-    if not repaired and (lost or codes & {"format", "tip"}):
+    if not repaired and (lost or codes & {"format", "tip", "misnamed_text"}):
         advice.append("To heal what this machine can: memkit fsck --repair")
     if lost:
         advice.append("To heal from a backup or a remote: memkit fsck --repair --from PLACE")
-    if repaired and lost:
+    if (repaired and lost) or "document" in codes:
         advice.append("To give up on what nothing can heal: memkit erase --damaged")
     if "waiting" in codes:
         advice.append("To delete the hidden text: memkit erase --confirm")

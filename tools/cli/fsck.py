@@ -53,6 +53,8 @@ def _lines(checkup: "Checkup") -> Iterator[str]:
     if healed := checkup.healed:
         records, blobs = count(healed.records, "record"), count(healed.blobs, "blob")
         yield f"Restored {records}, {blobs} and {count(healed.other_files, 'other file')}."
+        if healed.documents:
+            yield f"Wrote the current version of {count(healed.documents, 'document')} again."
     for label, problems in ((click.style("damage", fg="red"), checkup.damage), ("note", checkup.notes)):
         for problem in problems[:_SHOWN_MAX]:
             yield f"{label}: {printable(problem.path)} {printable(problem.message)}."

@@ -2,7 +2,8 @@
 
 import difflib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -13,15 +14,23 @@ from msgspec.structs import replace
 from memkit.projections.secrets import mask
 from memkit.projections.team.documents import Document, read_documents, space_of
 from memkit.projections.team.project import read_project
-from memkit.store.document import Approval, Item, add_revision
+from memkit.store.document import Approval, Item, add_revision, heading_of, original_text, restate
+from memkit.store.errors import Damaged
 from memkit.store.event import time_text
 from memkit.store.project import LISTING, Listing, ListName, Sharing
 from memkit.store.record import Actor
+from memkit.store.space import Writer
 from memkit.store.store import Store
 from memkit.tools.repository import find_repository
 from memkit.tools.team import library as sharing
 from memkit.tools.team.catalogue import Catalogue
-from memkit.tools.team.document_files import check_not_erased, check_shareable, read_text, sha256_of
+from memkit.tools.team.document_files import (
+    as_stored,
+    check_not_erased,
+    check_shareable,
+    read_text,
+    sha256_of,
+)
 from memkit.tools.team.documents import Ref, find_document, open_version, ref_of, warnings_of
 from memkit.tools.team.errors import Refusal
 from memkit.tools.team.principal import WRITE, Principal
@@ -84,22 +93,23 @@ def add(
     is_new_here = name not in scope.project.ever_listed
     application_id = only_application(scope) if on or is_new_here else None
 
-    def next_version(document: Document | None) -> tuple[Item, str]:
-        fields = _described(document, path, content, scope) | given | {"id": name}
-        item = _checked(fields)
+    def next_version(document: Document | None) -> Item:
+        item = _next_item(document, path, content, scope, given | {"id": name})
         same_number = document.find(item.version) if document else None
         if same_number and same_number.item and same_number.item.sha256 != item.sha256:
             raise Refusal(
                 "INVALID_DOCUMENT", f"{name} {item.version} exists with other text. Give a new --version."
             )
-        return item, content
+        return item
 
     # Checked before anything is written. The listing goes first: a document is found only through one.
-    item, _ = next_version(existing)
+    item = next_version(existing)
     check_shareable(item, content)
     check_not_erased(space_of(desk.store, owner_id), item, content)
     is_moved = application_id is not None and place(desk, scope, application_id, name, on or "reference")
-    is_revised = _revise(desk, owner_id, name, next_version)
+    with space_of(desk.store, owner_id).write(desk.actor) as writer:
+        document = read_documents(desk.store, owner_id).get(name)
+        is_revised = _revise(desk.store, writer, document, next_version(document), content)
     is_shared = application_id is not None and _share_as_listed(desk, name)
     return _saved(desk, name, is_revised or is_moved or is_shared)
 
@@ -203,55 +213,72 @@ def _share_as_listed(desk: Desk, name: str) -> bool:
 
 def _restate(desk: Desk, name: str, version: str | None, change: Callable[[Item], Item]) -> bool:
     known = desk.document(name)
-
-    def restated(document: Document | None) -> tuple[Item, str]:
-        _, item, content = open_version(document or known, version)
+    with known.space.write(desk.actor) as writer:
+        document = read_documents(desk.store, known.project_id).get(name, known)
+        chosen, item, content = open_version(document, version)
         item = change(item)
         check_shareable(item, content)
-        check_not_erased(known.space, item, content)
-        return item, content
-
-    return _revise(desk, known.project_id, name, restated)
-
-
-def _revise(
-    desk: Desk, owner_id: int | None, name: str, make: Callable[[Document | None], tuple[Item, str]]
-) -> bool:
-    with space_of(desk.store, owner_id).write(desk.actor) as writer:
-        document = read_documents(desk.store, owner_id).get(name)
-        item, content = make(document)
-        if document and document.current.item == item and not document.conflict:
+        if known.space.erasures().is_whole(original_text(known.space, chosen.record.blobs[1])):
+            raise Refusal("DOCUMENT_NOT_AVAILABLE", f"The text of {name} {item.version} was erased.")
+        if _stands(document, item):
             return False
-        if owner_id is None and document is None:
-            sharing.withdraw_invitations(desk.store, writer, name)
-        add_revision(writer, item, content, [head.record.id for head in document.heads] if document else [])
+        restate(writer, chosen.record, item, document.latest)
         return True
 
 
-def _described(document: Document | None, path: Path, content: str, scope: Scope) -> dict[str, object]:
-    """The fields of the next version where a person sets none. New text is a draft until it is approved."""
+def _revise(store: Store, writer: Writer, document: Document | None, item: Item, content: str) -> bool:
+    if document and _stands(document, item):
+        return False
+    check_not_erased(writer.space, item, content)
+    if document is None and writer.space is space_of(store, None):
+        sharing.withdraw_invitations(store, writer, item.id)
+    add_revision(writer, item, content, document.latest if document else [])
+    return True
+
+
+def _stands(document: Document, item: Item) -> bool:
+    """Whether writing this item would change nothing."""
+    is_current = document.current.item in (item, as_stored(document.space, item))
+    return is_current and not document.conflict and not document.has_fallen_back
+
+
+def _next_item(
+    document: Document | None, path: Path, content: str, scope: Scope, given: dict[str, object]
+) -> Item:
+    """New text is a draft until it is approved."""
     items = [version.item for version in document.versions if version.item] if document else []
-    current = document.current.item if document else None
-    if current and current.sha256 == sha256_of(content):
-        return dict(msgspec.to_builtins(current))
     numbers = [re.match(r"([0-9]{1,18})\.([0-9]{1,18})\.", item.version) for item in items]
     major, minor = max(((int(found[1]), int(found[2])) for found in numbers if found), default=(1, -1))
-    heading = re.search(r"^# +(\S.{0,199})", content, re.MULTILINE)
-    first: dict[str, object] = {
-        "title": heading[1].strip() if heading else one_line(path.stem, 200),
-        "kind": "project-guide",
-        "profiles": [],
-        "source_refs": [],
-        "source_repository": scope.project.repository,
-    }
-    return (msgspec.to_builtins(items[-1]) if items else first) | {
+    defaults: dict[str, object] = {
+        "title": heading_of(content) or one_line(path.stem, 200),
         "version": f"{major}.{minor + 1}.0",
+        "kind": "project-guide",
         "status": "draft",
-        "approval": None,
         "sha256": sha256_of(content),
         "path": _shared_path(path),
+        "profiles": [],
+        "source_refs": [],
         "review_due": _next_review(),
+        "source_repository": scope.project.repository,
     }
+    item = _checked(defaults | given)
+    if document is None or not items:
+        return item
+    # What is inherited is not checked again, since an erasure may have put filler in any field.
+    if (earlier := document.current.item) and earlier.sha256 == item.sha256:
+        inherited = set(Item.__struct_fields__)
+    else:
+        earlier, inherited = items[-1], {"kind", "profiles", "source_refs", "source_repository"}
+        # A title that came from a heading belongs to that text, and must go when that text is erased.
+        if earlier.title not in (document.id, *_headings(document)):
+            inherited.add("title")
+    return replace(item, **{field: getattr(earlier, field) for field in inherited - given.keys()})
+
+
+def _headings(document: Document) -> Iterator[str | None]:
+    for version in document.versions:
+        with suppress(Damaged):
+            yield heading_of(document.content(version))
 
 
 def _checked(fields: dict[str, object]) -> Item:

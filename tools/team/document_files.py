@@ -10,6 +10,7 @@ import msgspec
 from memkit.store.blobs import hash_of
 from memkit.store.document import CONTENT_BYTES_MAX, Item
 from memkit.store.errors import MemkitError
+from memkit.store.masking import mask_holders
 from memkit.store.space import Space
 from memkit.tools.settings import decode_saved_text
 from memkit.tools.team.checks import shareable
@@ -49,8 +50,23 @@ def check_shareable(item: Item, content: str) -> None:
 
 
 def check_not_erased(space: Space, item: Item, content: str) -> None:
-    # It would be acknowledged, and then read back as filler.
-    if space.erasures().touches(hash_of(content.encode())):
+    """Such a version would be acknowledged, and then read back as filler."""
+    if is_erased_text(space, hash_of(content.encode())):
         raise Refusal(
             "REFUSED_SOURCE", f"This exact text of {item.id} was erased, and stays so. Change the text."
         )
+    if as_stored(space, item).id != item.id:
+        raise Refusal(
+            "INVALID_DOCUMENT", "This id holds text that was erased, and stays so. Give another id."
+        )
+
+
+def is_erased_text(space: Space, name: str) -> bool:
+    """Whether a blob of this name would hold anything that has been erased."""
+    erasures = space.erasures()
+    return erasures.touches(erasures.original_of(name))
+
+
+def as_stored(space: Space, item: Item) -> Item:
+    """An item as it will read back: a field that held erased text before is masked again."""
+    return msgspec.json.decode(mask_holders(space.erasures().marks, msgspec.json.encode(item)), type=Item)

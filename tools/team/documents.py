@@ -239,8 +239,7 @@ def open_version(document: Document, name: object = None) -> tuple[Version, Item
 
 def no_such_version(document: Document) -> str:
     """A version's number is erased with it, so an unknown number may have been any erased one's."""
-    erasures = document.space.erasures()
-    if any(not v.item and any(map(erasures.touches, v.record.blobs)) for v in document.versions):
+    if any(version.is_erased for version in document.versions):
         return f"that version of {document.id} was erased, or never existed."
     return f"{document.id} has no such version."
 
@@ -278,6 +277,11 @@ def warnings_of(document: Document) -> list[str]:
         warnings.append(f"{document.id} is deprecated.")
     elif item and item.review_due < datetime.now(UTC).date().isoformat():
         warnings.append(f"{document.id} was due for review on {item.review_due}.")
+    if item and document.has_fallen_back:
+        warnings.append(
+            f"A later version of {document.id} was erased, so {item.version} is current again. A person can "
+            f"confirm that with `memkit doc settle {document.id} {item.version}`."
+        )
     return [*warnings, document.conflict] if document.conflict else warnings
 
 

@@ -17,7 +17,13 @@ from memkit.store.store import Store
 from memkit.tools.access.principals import Loaded as LoadedPrincipals
 from memkit.tools.access.principals import load_principals, read_principals
 from memkit.tools.team.checks import shareable
-from memkit.tools.team.document_files import check_not_erased, check_shareable, read_text, sha256_of
+from memkit.tools.team.document_files import (
+    as_stored,
+    check_not_erased,
+    check_shareable,
+    read_text,
+    sha256_of,
+)
 from memkit.tools.team.errors import Refusal
 from memkit.tools.team.library import share_declared, withdraw_invitations
 from memkit.tools.team.schemas import DocumentEntry, DocumentsFile, ProjectEntry, ProjectsFile
@@ -140,8 +146,7 @@ def _load_documents(store: Store, documents: list[tuple[Item, str]], actor: Acto
             check_not_erased(library, item, content)
             if document is None:
                 withdraw_invitations(store, writer, item.id)
-            parents = [head.record.id for head in document.heads] if document else []
-            add_revision(writer, item, content, parents, loaded=True)
+            add_revision(writer, item, content, document.latest if document else [], loaded=True)
             changes.changed.append(item.id)
     return changes
 
@@ -149,4 +154,5 @@ def _load_documents(store: Store, documents: list[tuple[Item, str]], actor: Acto
 def _was_loaded(document: Document, item: Item) -> bool:
     """Whether the last load gave this very entry. What was done to the document since then is kept."""
     loads = [version for version in document.versions if revision_of(version.record).loaded]
-    return any(version.item == item for version in (document.current, *loads[-1:]))
+    stored = as_stored(document.space, item)
+    return any(version.item in (item, stored) for version in (document.current, *loads[-1:]))
