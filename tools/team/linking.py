@@ -11,13 +11,13 @@ from memkit.projections.team.project import Project, read_links, read_project, r
 from memkit.projections.team.timeline import usable_header
 from memkit.projections.team.view import ask
 from memkit.store import event
-from memkit.store.document import add_revision
 from memkit.store.errors import Damaged
 from memkit.store.event import Header, Pin, add_event, key_of
 from memkit.store.project import LISTING, Link, Listing
 from memkit.store.record import Actor, Record
 from memkit.store.space import Space, Writer
 from memkit.store.store import Store
+from memkit.tools.team.document_copies import copy_versions
 from memkit.tools.team.library import share
 from memkit.tools.team.projects import (
     Place,
@@ -152,17 +152,7 @@ def _copy_documents(store: Store, source: Project, target: Project, writer: Writ
     """A document that both have keeps both histories, and shows as a conflict if they end differently."""
     held, copied = read_documents(store, target.id), 0
     for name, document in read_documents(store, source.id).items():
-        known = [version.item for version in held[name].versions] if name in held else []
-        erasures, parents = document.space.erasures(), list[str]()
-        for version in document.versions:
-            if (
-                version.item
-                and version.item not in known
-                and not any(map(erasures.touches, version.record.blobs))
-            ):
-                add_revision(writer, version.item, document.content(version), parents)
-                parents = [writer.commit()[-1].id]
-        copied += bool(parents)
+        copied += copy_versions(document, held.get(name), writer)
     for name in sorted(source.ever_listed - target.ever_listed):
         on = next(iter(source.lists_of(name).values()), None)
         for application_id in target.applications:
