@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import groupby
 
-from memkit.store import erasing, erasure
+from memkit.store import document, erasing, erasure
 from memkit.store.blobs import hash_of
 from memkit.store.erasure import Edit, Erasure
 from memkit.store.errors import Damaged
@@ -30,6 +30,7 @@ def hidden_blobs(space: Space) -> set[str]:
 def obey(run: Run, store: Store, actor: Actor, discard: erasing.Discard) -> None:
     space = run.space
     _hide_repeats(run, actor)
+    _hide_items(run, actor)
     if not hidden_blobs(space):
         return
     with space.write(actor) as writer:
@@ -68,6 +69,26 @@ def _hide_repeats(run: Run, actor: Actor) -> None:
             if edits:
                 writer.commit_rule(erasure.KIND, [], Erasure(edits))
     progress.screened, progress.screened_for = cursor, key
+    run.ledger.save()
+
+
+def _hide_items(run: Run, actor: Actor) -> None:
+    """Erase the titles of versions that the eraser never saw, such as an approval of the erased text."""
+    space, progress, erasures = run.space, run.ledger.progress, run.space.erasures()
+    if not erasures:
+        return
+    goes_on = progress.versions_screened_for == erasures.stamp and space.log.holds(progress.versions_screened)
+    cursor = dict(progress.versions_screened) if goes_on else {}
+    versions = (r for r in space.log.since(cursor) if r.kind == document.KIND and len(r.blobs) == 2)
+    items = {r.blobs[0] for r in versions if run.accepts(r) and erasures.is_whole(r.blobs[1])}
+    edits = []
+    for name in sorted(name for name in items if not erasures.is_whole(name)):
+        with suppress(Damaged):
+            edits.append(Edit(name, len(space.read(name))))
+    for start in range(0, len(edits), _RECORD_EDITS_MAX):
+        with space.write(actor) as writer:
+            writer.commit_rule(erasure.KIND, [], Erasure(edits[start : start + _RECORD_EDITS_MAX]))
+    progress.versions_screened, progress.versions_screened_for = cursor, erasures.stamp
     run.ledger.save()
 
 

@@ -48,6 +48,9 @@ class Progress(msgspec.Struct):
     # How far the log has been searched for erased strings, and for which.
     screened: Cursor = {}
     screened_for: str = ""
+    # The same for versions of documents whose text was erased.
+    versions_screened: Cursor = {}
+    versions_screened_for: str = ""
 
 
 class LedgerLost(Exception):
