@@ -18,6 +18,7 @@ from memkit.tools.erase.findings import Findings
 from memkit.tools.erase.quotes import find_quotes
 from memkit.tools.erase.report import Report, report_of
 from memkit.tools.erase.targets import ExactText, NumberedSecret, Target, Unhealed
+from memkit.tools.erase.titles import find_titles
 from memkit.tools.repository import local_actor
 from memkit.tools.secrets.stored import keep_number
 
@@ -60,6 +61,7 @@ class Erasure:
         try:
             self._target.find(self._findings)
             find_quotes(self._findings)
+            find_titles(self._findings)
             for name, cuts in self._findings.cuts.items():
                 erasing.require_no_stranded(self._store.space(name), cuts)
         except Damaged as error:

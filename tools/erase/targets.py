@@ -257,6 +257,8 @@ class Unhealed:
         for finding in fsck.check(findings.store, progress=findings.progress).findings:
             if finding.code == "blob":
                 findings.take_whole(findings.store.space(finding.space), [finding.name])
+            elif finding.code == "document":
+                findings.take_records(findings.store.space(finding.space), finding.touches)
             elif finding.code in ("lost_records", "snapshot"):
                 findings.cuts_in(findings.store.space(finding.space)).marks.given_up.append(finding.name)
 
