@@ -101,6 +101,8 @@ class Erasures:
 
     def __init__(self, rules: Iterable[Record], steps: Iterable[Step], read: Callable[[str], bytes]) -> None:
         self._read = read
+        # The blobs that `marks` could not read. Once one has been healed, the space starts anew.
+        self.lost_marks: set[str] = set()
         self.records: list[tuple[Record, Erasure]] = []
         for record in filter(is_erasure, rules):
             with suppress(Damaged):
@@ -168,7 +170,10 @@ class Erasures:
         marks = [step.marks for step in self.planned if step.marks and step.erasure.key not in recorded]
         records = (record for record, erasure in self.records if not recorded or erasure.key not in recorded)
         for name in dict.fromkeys(name for record in records for name in record.blobs):
-            # `fsck` reports a lost one; it must not stop every capture.
-            with suppress(Damaged, msgspec.DecodeError, UnicodeError):
-                marks.append(msgspec.json.decode(self._read(name), type=Marks))
+            try:
+                with suppress(msgspec.DecodeError, UnicodeError):
+                    marks.append(msgspec.json.decode(self._read(name), type=Marks))
+            except Damaged:
+                # `fsck` reports a lost one; it must not stop every capture.
+                self.lost_marks.add(name)
         return marks

@@ -67,7 +67,7 @@ def _adopt(
 ) -> int:
     space, taken = writer.space, []
     for record in records:
-        names = [name for name in {record.actor, *record.blobs} if not _is_sound(space, name)]
+        names = [name for name in {record.actor, *record.blobs} if not space.is_sound(name)]
         if may_be_erased(record) and any(_is_gone(space, name) for name in names):
             continue
         for name in names:
@@ -104,14 +104,6 @@ def lacks_rules(space: Space) -> bool:
 
 def _is_gone(space: Space, name: str) -> bool:
     return not space.recent_erasures().touches(name) and space.disk.stat(space.blobs.path(name)) is None
-
-
-def _is_sound(space: Space, name: str) -> bool:
-    try:
-        space.read(name)
-    except Damaged:
-        return False
-    return True
 
 
 def _restore_blob(writer: Writer, donors: Sequence[Donor], name: str, users: Sequence[Record]) -> None:

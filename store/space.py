@@ -67,7 +67,8 @@ class Space:
             plans = plan_names(self.disk, self._root)
             steps = self._planned(plans) if plans else []
             rules = self.rules()
-            if plans != self._erasures_from[0] or rules is not self._erasures_from[1]:
+            is_same = plans == self._erasures_from[0] and rules is self._erasures_from[1]
+            if not is_same or any(map(self.blobs.is_sound, list(self._erasures.lost_marks))):
                 self._erasures = Erasures(rules, steps, self.blobs.read)
                 self._erasures_from = (plans, rules)
             self._erasures_expire = time.monotonic() + _ERASURES_FRESH_S
@@ -114,6 +115,14 @@ class Space:
             with suppress(Damaged):
                 return fill(self.blobs.read(file), fate.ranges)
         raise Damaged(f"what an erasure left of blob {name[:12]} is missing or damaged. Run `memkit fsck`.")
+
+    def is_sound(self, name: str) -> bool:
+        """Whether a blob can be read. A repair adds no record, so whoever remembers a failure asks this."""
+        try:
+            self.read(name)
+        except Damaged:
+            return False
+        return True
 
     def read_as(self, name: str, shape: type[T]) -> T:
         """Raises `Erased` if the blob was erased whole."""

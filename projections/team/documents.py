@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import filterfalse
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -104,6 +105,12 @@ class DocumentRecords(Cache):
         db.executemany("INSERT OR IGNORE INTO records VALUES (?, ?)", rows)
 
 
+class _Folded(NamedTuple):
+    documents: dict[str, Document]
+    # The answer is remembered only until one of these has been healed.
+    damaged_blobs: list[str]
+
+
 def space_of(store: Store, project_id: int | None) -> Space:
     return store.space("library") if project_id is None else store.project(project_id)
 
@@ -113,9 +120,16 @@ def read_documents(store: Store, project_id: int | None) -> dict[str, Document]:
     space = space_of(store, project_id)
     if not space.exists():
         return {}
-    return store.shared(DocumentRecords, space).query(
-        lambda db: _fold(space, project_id, space.erasure_stamp(), _lines(db))
-    )
+
+    def fold(db: sqlite3.Connection) -> _Folded:
+        return _fold(space, project_id, space.erasure_stamp(), _lines(db))
+
+    records = store.shared(DocumentRecords, space)
+    folded = records.query(fold)
+    if any(map(space.is_sound, folded.damaged_blobs)):
+        _fold.cache_clear()
+        folded = records.query(fold)
+    return folded.documents
 
 
 def document_records(store: Store, project_id: int | None) -> list[Record]:
@@ -139,16 +153,20 @@ def _parsed(lines: tuple[bytes, ...]) -> Iterator[Record]:
 
 
 @lru_cache(maxsize=256)
-def _fold(
-    space: Space, project_id: int | None, erasure_stamp: str, lines: tuple[bytes, ...]
-) -> dict[str, Document]:
+def _fold(space: Space, project_id: int | None, erasure_stamp: str, lines: tuple[bytes, ...]) -> _Folded:
+    damaged_blobs: list[str] = []
     histories: dict[str, SortedKeyList] = {}
     for record in _parsed(lines):
         with suppress(Damaged):
             history = histories.setdefault(
                 revision_of(record).document, SortedKeyList(key=lambda v: v.record.order)
             )
-            history.add(Version(record, _item(space, record), is_erased(space, record)))
+            version = Version(record, _item(space, record), is_erased(space, record))
+            if version.item is None and not version.is_erased:
+                damaged_blobs += filterfalse(space.is_sound, record.blobs)
+                # It may have been healed just now, which would leave nothing to wait for.
+                version = version._replace(item=_item(space, record))
+            history.add(version)
     documents: dict[str, Document] = {}
     for key, history in sorted(histories.items()):
         if names := [version.item.id for version in history if version.item]:
@@ -156,7 +174,7 @@ def _fold(
             # Two ids can be alike once a word has been erased from each.
             name = f"{name}~{key[:6]}" if name in documents else name
             documents[name] = _document(name, key, space, project_id, list(history))
-    return dict(sorted(documents.items()))
+    return _Folded(dict(sorted(documents.items())), damaged_blobs)
 
 
 def _document(name: str, key: str, space: Space, project_id: int | None, versions: list[Version]) -> Document:

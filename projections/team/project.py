@@ -72,7 +72,12 @@ def unregistered(project_id: int, registration: Registration) -> Project:
 
 def read_project(store: Store, project_id: int) -> Project:
     space = store.project(project_id)
-    return _fold(space, project_id, (space.erasure_stamp(), *(rule.id for rule in space.rules())))
+    stamp = (space.erasure_stamp(), *(rule.id for rule in space.rules()))
+    project, damaged_blobs = _fold(space, project_id, stamp)
+    if any(map(space.is_sound, damaged_blobs)):
+        _fold.cache_clear()
+        project, _ = _fold(space, project_id, stamp)
+    return project
 
 
 def read_links(store: Store) -> dict[str, Link]:
@@ -97,16 +102,22 @@ def read_shares(store: Store) -> dict[tuple[int, str], Sharing]:
 
 
 @lru_cache(maxsize=1024)
-def _fold(space: Space, project_id: int, stamp: tuple[str, ...]) -> Project:
-    """The last declared registration holds; with none, the first automatic one, so two clones agree."""
+def _fold(space: Space, project_id: int, stamp: tuple[str, ...]) -> tuple[Project, list[str]]:
+    """The last declared registration holds; with none, the first automatic one, so two clones agree.
+
+    Also returns the blobs that could not be read: the answer holds only until one of them is healed.
+    """
+    damaged_blobs = []
     automatic, declared, position = None, None, 0
     lists: _Lists = {}
-    for rule in space.rules():
+    for rule in (rule for rule in space.rules() if rule.kind in (LISTING, REGISTRATION) and rule.blobs):
+        if not space.is_sound(rule.blobs[0]):
+            damaged_blobs.append(rule.blobs[0])
         with suppress(Damaged):
-            if rule.kind == LISTING and rule.blobs:
+            if rule.kind == LISTING:
                 listing = space.read_as(rule.blobs[0], Listing)
                 _move(lists, {(listing.application_id, listing.document_id): listing.on})
-            elif rule.kind == REGISTRATION and rule.blobs:
+            else:
                 how, registration = rule.data_as(Registered), space.read_as(rule.blobs[0], Registration)
                 if not how.declared:
                     automatic = automatic or registration
@@ -115,7 +126,7 @@ def _fold(space: Space, project_id: int, stamp: tuple[str, ...]) -> Project:
                 _move(lists, _entries(registration))
                 declared, position = registration, how.position
     chosen = declared or automatic or automatic_registration(f"project-{project_id}", "", [])
-    return Project(
+    project = Project(
         *(project_id, chosen.name, chosen.repository, chosen.aliases),
         applications={a.id: _with_lists(a, lists) for a in chosen.applications},
         registered=bool(declared or automatic),
@@ -123,6 +134,7 @@ def _fold(space: Space, project_id: int, stamp: tuple[str, ...]) -> Project:
         position=position,
         ever_listed=frozenset(document for _, document in lists),
     )
+    return project, damaged_blobs
 
 
 def _move(lists: _Lists, entries: _Lists) -> None:

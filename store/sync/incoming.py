@@ -57,6 +57,8 @@ def _hide_repeats(run: Run, actor: Actor) -> None:
     cursor = dict(progress.screened) if goes_on else {}
     names = {name for r in space.log.since(cursor) if run.accepts(r) for name in (r.actor, *r.blobs)}
     marks = AllMarks([Marks(holders=holders)])
+    names.update(progress.unscreened)
+    progress.unscreened = [name for name in sorted(names) if not space.is_sound(name)]
     found = [name for name in sorted(names) if _masked(space, marks, name)]
     for start in range(0, len(found), _RECORD_EDITS_MAX):
         with space.write(actor) as writer:

@@ -48,7 +48,9 @@ class Progress(msgspec.Struct):
     # How far the log has been searched for erased strings, and for which.
     screened: Cursor = {}
     screened_for: str = ""
-    # The same for versions of documents whose text was erased.
+    # Blobs that were damaged at the time, and are searched once they have been healed.
+    unscreened: list[str] = []
+    # How far it has been searched for versions of documents whose text was erased, and under which erasures.
     versions_screened: Cursor = {}
     versions_screened_for: str = ""
 

@@ -160,6 +160,7 @@ def test_fsck_notices_a_version_that_cannot_be_read(desk, machine, fault):
     add(desk, "runbook", RUNBOOK)
     write_as_before(desk, "runbook", **{"version": "2.0.0"} | fault)
     assert desk.reply("read_document", document_id="runbook").is_error
+    assert desk.json("doc", "list")["damaged"] == ("content" not in fault)
     checkup = desk.json("fsck", code=1)
     assert [problem["code"] for problem in checkup["damage"]] == ["document"]
     assert "erase --damaged" in checkup["advice"][0]

@@ -8,7 +8,7 @@ from memkit.tools.cli.app import Invocation
 from memkit.tools.cli.output import json_option, note, page, print_json
 from memkit.tools.cli.team_options import application_option, owner, project_option
 from memkit.tools.dates import parse_date
-from memkit.tools.text import one_line, printable
+from memkit.tools.text import count, one_line, printable
 
 if TYPE_CHECKING:
     from memkit.tools.team.authoring import Desk, Listed, Placing, Saved
@@ -102,9 +102,12 @@ def list_(invocation: Invocation, everywhere: bool, project: str | None, as_json
     """
     from memkit.tools.team import authoring
 
-    documents = authoring.listing(_desk(invocation, project), everywhere=everywhere)
+    desk = _desk(invocation, project)
+    documents = authoring.listing(desk, everywhere=everywhere)
+    if damaged := authoring.count_damaged(desk, everywhere=everywhere):
+        note(f"Warning: {count(damaged, 'damaged document')} cannot be listed. Run `memkit fsck`.")
     if as_json:
-        print_json({"documents": documents})
+        print_json({"documents": documents, "damaged": damaged})
         return
     rows = [
         [one_line(cell, 120) for cell in (d.id, d.version, d.status, _standing(d), d.title)]
@@ -113,7 +116,8 @@ def list_(invocation: Invocation, everywhere: bool, project: str | None, as_json
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     lines += [f"Warning: {printable(warning)}" for document in documents for warning in document.warnings]
-    page(lines or ["No documents yet. Add one with `memkit doc add FILE`."])
+    if lines or not damaged:
+        page(lines or ["No documents yet. Add one with `memkit doc add FILE`."])
 
 
 @command.command()

@@ -12,9 +12,9 @@ import msgspec
 from msgspec.structs import replace
 
 from memkit.projections.secrets import mask
-from memkit.projections.team.documents import Document, read_documents, space_of
+from memkit.projections.team.documents import Document, document_records, read_documents, space_of
 from memkit.projections.team.project import read_project
-from memkit.store.document import Approval, Item, add_revision, heading_of, original_text, restate
+from memkit.store.document import Approval, Item, add_revision, heading_of, is_erased, original_text, restate
 from memkit.store.errors import Damaged
 from memkit.store.event import time_text
 from memkit.store.project import LISTING, Listing, ListName, Sharing
@@ -167,6 +167,22 @@ def listing(desk: Desk, *, everywhere: bool = False) -> list[Listed]:
         for document in Catalogue(desk.store).documents
         if (item := document.current.item) and (everywhere or document.project_id in (None, scope.project.id))
     ]
+
+
+def count_damaged(desk: Desk, *, everywhere: bool = False) -> int:
+    """How many documents `listing` leaves out because their current version cannot be read."""
+    damaged = 0
+    for owner_id in [None, *(desk.store.project_ids() if everywhere else [desk.scope().project.id])]:
+        space = space_of(desk.store, owner_id)
+        held = {
+            str(r.data.get("document"))
+            for r in document_records(desk.store, owner_id)
+            if not is_erased(space, r)
+        }
+        damaged += len(
+            held - {d.key for d in read_documents(desk.store, owner_id).values() if d.current.item}
+        )
+    return damaged
 
 
 def diff(document: Document, old: str | None = None, new: str | None = None) -> list[str]:
