@@ -40,6 +40,7 @@ class Exchange:
                 self._take(run, actor)
             # Read once, and now unreadable: whoever has their records sends them again.
             look.forget(run, [name for name in run.damaged | run.absent if run.ledger.is_live(name)])
+            look.stop_waiting(run)
             # What leaves must be durable here, or its writer could come back without it.
             self.space.log.flush()
             push.push(run, _condemn(run) if repair else set())

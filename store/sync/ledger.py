@@ -31,6 +31,12 @@ CREATE INDEX unsent ON local (clock) WHERE NOT sent;
 -- On the remote and not in the log.
 CREATE TABLE waiting (id TEXT PRIMARY KEY, rule INT, replica TEXT, clock INT, since REAL, line BLOB);
 """
+# Added to a ledger of the same version, so that an earlier release can go on using it. That release fills
+# none of them, so a row that is lacking must cost only work.
+_ADDITIONS = """
+CREATE TABLE IF NOT EXISTS announces (name TEXT, segment INT, PRIMARY KEY (name, segment)) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS replaced ON segment (name) WHERE NOT live AND children > 0 AND excused = 1;
+"""
 # Faults of the machine, which a new ledger would not cure.
 _NOT_DAMAGE = ("SQLITE_FULL", "SQLITE_NOMEM", "SQLITE_BUSY", "SQLITE_IOERR", "SQLITE_CANTOPEN")
 
@@ -45,6 +51,8 @@ class Progress(msgspec.Struct):
     # When everything on the remote was last listed and put in order, and under which erasures.
     surveyed_at: float = 0
     surveyed_erasures: str = ""
+    # When each segment that others name was first found to be absent.
+    absent_since: dict[str, float] = {}
     # How far the log has been searched for erased strings, and for which.
     screened: Cursor = {}
     screened_for: str = ""
@@ -97,6 +105,7 @@ class Ledger:
             db.executescript(f"BEGIN; {_SCHEMA}")
             db.execute("INSERT INTO progress VALUES (?)", (msgspec.json.encode(Progress(stamp)),))
             db.commit()
+        db.executescript(_ADDITIONS)
         try:
             self.progress = msgspec.json.decode(self._column("SELECT state FROM progress")[0], type=Progress)
         except (msgspec.DecodeError, IndexError, TypeError, UnicodeError):
@@ -162,7 +171,7 @@ class Ledger:
         db.executemany("INSERT OR IGNORE INTO segment (name) VALUES (?)", zip([name, *parents]))
         db.executemany("UPDATE segment SET children = children + 1 WHERE name = ?", zip(parents))
         db.execute("UPDATE segment SET live = 1, parents = ? WHERE name = ?", (" ".join(parents), name))
-        self.excuse(segment.replaces, announced=True)
+        self.note_announcement(name, segment)
         number = self._number(name)
         db.executemany("INSERT OR IGNORE INTO holds VALUES (?, ?)", ((r.id, number) for r in segment.records))
         db.executemany("UPDATE local SET sent = 1 WHERE id = ?", ((r.id,) for r in segment.records))
@@ -174,6 +183,13 @@ class Ledger:
         db.executemany(
             "INSERT OR IGNORE INTO carries VALUES (?, ?, ?)",
             ((blob, number, blob in segment.large) for blob in [*segment.bundled, *segment.large]),
+        )
+
+    def note_announcement(self, name: str, segment: Segment) -> None:
+        self.excuse(segment.replaces, announced=True)
+        number = self._number(name)
+        self._db.executemany(
+            "INSERT OR IGNORE INTO announces VALUES (?, ?)", ((gone, number) for gone in segment.replaces)
         )
 
     def drop_segments(self, names: list[str]) -> None:
@@ -219,7 +235,22 @@ class Ledger:
         return self._column("SELECT name FROM segment WHERE NOT live AND children > 0 AND NOT excused")
 
     def unannounced(self) -> list[str]:
-        return self._column("SELECT name FROM segment WHERE excused = 2 ORDER BY name")
+        """Segments that are gone, and that a newcomer would wait for, since nothing on the remote says so."""
+        # The segment that said so may itself have been lost or cleared since.
+        query = """
+            SELECT name FROM segment WHERE excused = 2
+            UNION ALL SELECT name FROM segment gone
+            WHERE NOT live AND children > 0 AND excused = 1 AND NOT EXISTS (
+                SELECT 1 FROM announces JOIN segment ON number = announces.segment
+                WHERE announces.name = gone.name AND live)"""
+        return sorted(self._column(query))
+
+    def unnoted_announcements(self) -> list[str]:
+        """Segments without records that an earlier release read. It did not note what each replaces."""
+        return self._column(
+            "SELECT name FROM segment WHERE live AND number NOT IN (SELECT segment FROM holds) "
+            "AND number NOT IN (SELECT segment FROM announces)"
+        )
 
     def parents(self, name: str) -> list[str]:
         return " ".join(self._column("SELECT parents FROM segment WHERE name = ?", name)).split()

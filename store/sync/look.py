@@ -10,6 +10,8 @@ _SURVEY_EVERY_S = 24 * 3600
 # Following parents takes one round trip each. Past this many, a listing lets the rest come side by side.
 _STEPS_MAX = 64
 _FETCHED_AT_ONCE = 16
+# How long a segment that others name is taken to be on its way.
+ARRIVAL_WAIT_S = 24 * 3600
 
 
 def look(run: Run) -> None:
@@ -57,6 +59,24 @@ def forget(run: Run, gone: list[str]) -> None:
         ledger.excuse(lost, announced=False)
     ledger.drop_segments(gone)
     ledger.save()
+
+
+def stop_waiting(run: Run) -> None:
+    """Give up on segments that have not come for a long time.
+
+    Their writer may have lost its ledger, and then nobody else can say that they are gone. Giving up loses
+    nothing: a replica that has their records sends them, and a survey finds a segment that comes after all.
+    """
+    progress, now = run.ledger.progress, time.time()
+    absent = (name for name in missing(run) if name in run.absent)
+    progress.absent_since = {name: progress.absent_since.get(name, now) for name in absent}
+    if overdue := [name for name, since in progress.absent_since.items() if now - since >= ARRIVAL_WAIT_S]:
+        run.problem(
+            f"{LOSS} {len(overdue):,} of its segments before they were read here. "
+            "Whoever has their records sends them again."
+        )
+        run.ledger.excuse(overdue, announced=False)
+    run.ledger.save()
 
 
 def missing(run: Run) -> list[str]:

@@ -39,8 +39,7 @@ def push(run: Run, condemned: set[str]) -> None:
     if len(cleared) < len(dirty):
         run.problem("erased text is still on the remote, beside records that have not arrived here whole.")
     ledger.excuse(cleared, announced=False)
-    while names := ledger.unannounced()[: segment.NAMES_MAX // 2]:
-        _publish(run, Segment(replaces=names), {})
+    _announce(run)
     _set_heads(run)
     if cleared:
         # If this is interrupted, the next sync sweeps.
@@ -63,6 +62,17 @@ def restore_large_blobs(run: Run, names: list[str]) -> None:
                 restored += 1
     if restored:
         run.problem(f"{LOSS} {restored:,} of its blobs. They were sent again.")
+
+
+def _announce(run: Run) -> None:
+    """Say which segments are gone, so that nobody waits for them."""
+    ledger = run.ledger
+    if ledger.unannounced():
+        for name, announcement in run.fetch(ledger.unnoted_announcements()):
+            ledger.note_announcement(name, announcement)
+        ledger.save()
+    while names := ledger.unannounced()[: segment.NAMES_MAX // 2]:
+        _publish(run, Segment(replaces=names), {})
 
 
 def _sendable(run: Run, record_ids: list[str]) -> list[str]:
@@ -136,8 +146,7 @@ def _publish(run: Run, draft: Segment, large: dict[str, bytes]) -> None:
     if large:
         channel.each(upload, large)
         channel.flush("blobs")
-    # A replaced segment's parents stay within reach of the heads.
-    inherited = [parent for name in draft.replaces for parent in ledger.parents(name)]
+    inherited = [parent for name in draft.replaces for parent in _inherited(run, name)]
     draft.parents = list(dict.fromkeys(ledger.heads() + inherited))[: segment.NAMES_MAX]
     content = draft.encode(channel.prefix)
     name = hash_of(content)
@@ -145,6 +154,17 @@ def _publish(run: Run, draft: Segment, large: dict[str, bytes]) -> None:
     run.report.pushed += sum(not ledger.holders(record.id) for record in draft.records)
     ledger.add_segment(name, draft, time.time())
     _set_heads(run)
+
+
+def _inherited(run: Run, name: str) -> list[str]:
+    """The parents of a replaced segment that must stay within reach of the heads."""
+    ledger = run.ledger
+    # One that has not been read may still be on its way, unless it was lost together with its child.
+    return [
+        parent
+        for parent in ledger.parents(name)
+        if ledger.is_live(parent) or (ledger.is_live(name) and not ledger.is_excused(parent))
+    ]
 
 
 def _set_heads(run: Run) -> None:

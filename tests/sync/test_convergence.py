@@ -29,8 +29,8 @@ class World:
     def step(self):
         number = self.rng.randrange(3)
         actions = [self.write, self.sync, self.interrupted_sync, self.deliver, self.erase, self.back_up]
-        actions += [self.restore, self.clone, self.lose_cache, self.confirm]
-        [action] = self.rng.choices(actions, [6, 6, 4, 5, 4, 1, 1, 1, 1, 1])
+        actions += [self.restore, self.clone, self.lose_cache, self.confirm, self.wipe]
+        [action] = self.rng.choices(actions, [6, 6, 4, 5, 4, 1, 1, 1, 1, 1, 1])
         action(self.replicas[number], self.remotes[number])
 
     def write(self, replica, remote):
@@ -72,6 +72,12 @@ class World:
 
     def confirm(self, replica, remote):
         replica.confirm()
+
+    def wipe(self, replica, remote):
+        """Someone empties the remote, and that reaches every machine."""
+        self.courier.deliver(self.rng)
+        shutil.rmtree(remote.root / "projects", ignore_errors=True)
+        self.courier.deliver(self.rng)
 
     def round(self):
         """Returns whether anything changed."""

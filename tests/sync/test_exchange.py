@@ -1,5 +1,7 @@
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 import zstandard
@@ -9,7 +11,7 @@ from memkit.store.blobs import BLOB_BYTES_MAX, hash_of, pack
 from memkit.store.errors import Busy
 from memkit.store.fsck import check
 from memkit.store.record import CLOCK_MAX, Actor, seal
-from memkit.store.sync import incoming, pull, segment
+from memkit.store.sync import incoming, look, pull, segment
 from memkit.store.sync.donor import RemoteDonor
 from memkit.store.sync.folder import MARKER
 from memkit.store.sync.remote import RemoteError
@@ -151,6 +153,59 @@ def test_a_rolled_back_remote_is_reported_and_filled_again(ann, bob, remote, tmp
     assert "rolled back" in ann.sync(remote).problems[0]
     assert (bob.sync(remote).problems, ann.sync(remote).problems) == ([], [])
     assert bob.texts() == ann.texts() == ["one", "two", LARGE]
+
+
+def erased_once(ann, bob, remote):
+    """Returns the name of the segment that the erasure cleared."""
+    ann.write("a secret")
+    ann.sync(remote)
+    [cleared] = objects(remote, "segments")
+    ann.erase("secret")
+    ann.sync(remote)
+    bob.write("two")
+    bob.sync(remote)
+    return cleared.name
+
+
+def assert_complete(remote, folder):
+    newcomer = Replica(folder, "newcomer")
+    report = newcomer.sync(remote)
+    assert (report.problems, report.objects_missing, report.behind) == ([], 0, 0)
+    assert (sorted(newcomer.texts()), newcomer.sync(remote).traffic.requests) == (["a ******", "two"], 1)
+
+
+def test_a_remote_that_is_wiped_after_an_erasure_is_complete_once_refilled(ann, bob, remote, tmp_path):
+    erased_once(ann, bob, remote)
+    shutil.rmtree(remote.root / "projects")
+    for replica in (ann, bob):
+        replica.sync(remote)
+    assert_complete(remote, tmp_path)
+
+
+def test_a_remote_that_the_first_release_refilled_is_made_complete(ann, bob, remote, tmp_path):
+    cleared = erased_once(ann, bob, remote)
+    shutil.rmtree(remote.root / "projects")
+    # It named the cleared segment as a parent, although what said that it was gone had been wiped.
+    plant(remote, Segment(parents=[cleared], replaces=["0" * 64]).encode(PREFIX))
+    bob.sync(remote)
+    assert_complete(remote, tmp_path)
+
+
+def test_a_ledger_of_the_first_release_makes_nothing_be_sent_again(ann, bob, remote):
+    erased_once(ann, bob, remote)
+    with closing(sqlite3.connect(bob.exchange(remote).ledger)) as db:
+        db.execute("DROP TABLE announces")
+    assert (bob.sync(remote).traffic.bytes_sent, bob.sync(remote).traffic.requests) == (0, 1)
+
+
+def test_a_segment_that_nobody_remembers_is_waited_for_only_so_long(ann, bob, remote, tmp_path, monkeypatch):
+    erased_once(ann, bob, remote)
+    plant(remote, Segment(parents=["0" * 64]).encode(PREFIX))
+    assert (ann.sync(remote).objects_missing, ann.sync(remote).objects_missing) == (1, 1)
+    with monkeypatch.context() as patch:
+        patch.setattr(look, "ARRIVAL_WAIT_S", 0)
+        assert "has lost 1 of its segments" in ann.sync(remote).problems[0]
+    assert_complete(remote, tmp_path)
 
 
 def test_rewritten_objects_are_refused_and_repair_mends_them(ann, bob, remote):
