@@ -38,13 +38,19 @@ def pack(content: bytes | memoryview) -> bytes:
     return _codecs.compressor.compress(content)
 
 
-def unpack(name: str, packed: bytes) -> bytes:
-    """Decompress untrusted bytes, in bounded memory, and check them against their name."""
+def decompress(packed: bytes) -> bytes | None:
+    """Decompress untrusted bytes, in bounded memory. None unless they are one whole frame."""
     with suppress(zstandard.ZstdError):
         if zstandard.frame_content_size(packed) <= BLOB_BYTES_MAX:
-            content = _codecs.decompressor.decompress(packed, BLOB_BYTES_MAX, allow_extra_data=False)
-            if hash_of(content) == name:
-                return content
+            return _codecs.decompressor.decompress(packed, BLOB_BYTES_MAX, allow_extra_data=False)
+    return None
+
+
+def unpack(name: str, packed: bytes) -> bytes:
+    """Decompress untrusted bytes, and check them against their name."""
+    content = decompress(packed)
+    if content is not None and hash_of(content) == name:
+        return content
     raise Damaged(f"blob {name[:12]} does not match its hash. Run `memkit fsck`.")
 
 

@@ -10,7 +10,7 @@ from memkit.store.errors import Damaged, StoreUnavailable
 from memkit.store.record import Actor
 from memkit.store.space import Space
 from memkit.store.store import Store
-from memkit.store.sync import incoming, look, pull, push
+from memkit.store.sync import incoming, leftovers, look, pull, push
 from memkit.store.sync.ledger import LedgerLost, open_ledger, remove_ledger
 from memkit.store.sync.remote import Channel, Remote
 from memkit.store.sync.run import Part, Report, Run
@@ -35,6 +35,7 @@ class Exchange:
         def steps(run: Run) -> None:
             look.look(run)
             self._take(run, actor)
+            leftovers.look_for_late_objects(run)
             if run.listing is None and look.survey_is_due(run):
                 look.survey(run)
                 self._take(run, actor)
@@ -51,7 +52,13 @@ class Exchange:
 
     def compare(self) -> Report:
         """How far apart the two are. Nothing moves."""
-        return self._run(look.look)
+
+        def steps(run: Run) -> None:
+            leftovers.look_for_late_objects(run)
+            look.look(run)
+            leftovers.note(run)
+
+        return self._run(steps)
 
     def last_known(self) -> Report:
         """As `compare`, without asking the remote."""
@@ -97,6 +104,7 @@ def _finished(run: Run) -> Report:
     report.ahead, report.behind = len(push.unsent(run)), pull.count_behind(run)
     report.objects_missing = len(look.missing(run))
     report.blobs_to_confirm = len(incoming.hidden_blobs(run.space))
+    report.leftovers = leftovers.remaining(run)
     if garbled := run.damaged - run.explained:
         run.problem(
             f"{len(garbled):,} of the remote's segments do not match their names: "

@@ -7,7 +7,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from memkit.store.disk import TEMPORARY_PREFIX, Disk
+from memkit.store.sync.folder_search import FolderSearch
 from memkit.store.sync.remote import RemoteError
+from memkit.store.sync.strays import Finds
 
 # Tells the remote from the empty mount point that is left when its volume is away.
 MARKER = "memkit-remote.txt"
@@ -63,6 +65,12 @@ class FolderRemote:
             if self.disk.stat(path):
                 # The folders above it too: whoever made them may not have lived to flush them.
                 self.disk.flush(path, *path.parents[: folder.count("/") + 1])
+
+    def search(self, prefix: str) -> Finds:
+        with self._explained():
+            # It fails if the volume is away, where a search would find nothing and so report nothing.
+            self._folder(prefix)
+            return FolderSearch(self.root, self.disk, prefix, MARKER, self._explained).run()
 
     def _path(self, key: str, *, make: bool = False) -> Path:
         folder, _, name = key.rpartition("/")

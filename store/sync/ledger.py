@@ -11,6 +11,7 @@ from memkit.store.errors import StoreUnavailable
 from memkit.store.log import Cursor, Log
 from memkit.store.record import Record, parse
 from memkit.store.sync.segment import Segment
+from memkit.store.sync.strays import Leftover
 
 _VERSION = 1
 _SCHEMA = """
@@ -35,6 +36,7 @@ CREATE TABLE waiting (id TEXT PRIMARY KEY, rule INT, replica TEXT, clock INT, si
 # none of them, so a row that is lacking must cost only work.
 _ADDITIONS = """
 CREATE TABLE IF NOT EXISTS announces (name TEXT, segment INT, PRIMARY KEY (name, segment)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS harmless (stray TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS replaced ON segment (name) WHERE NOT live AND children > 0 AND excused = 1;
 """
 # Faults of the machine, which a new ledger would not cure.
@@ -51,6 +53,8 @@ class Progress(msgspec.Struct):
     # When everything on the remote was last listed and put in order, and under which erasures.
     surveyed_at: float = 0
     surveyed_erasures: str = ""
+    # The copies that may hold erased text, as last seen.
+    leftovers: list[Leftover] = []
     # When each segment that others name was first found to be absent.
     absent_since: dict[str, float] = {}
     # How far the log has been searched for erased strings, and for which.
@@ -271,6 +275,14 @@ class Ledger:
 
     def large_blobs(self) -> list[str]:
         return self._column("SELECT DISTINCT blob FROM carries WHERE large")
+
+    def harmless(self) -> set[str]:
+        """The keys of the strays that were read, and hold no erased text."""
+        return set(self._column("SELECT stray FROM harmless"))
+
+    def set_harmless(self, keys: set[str]) -> None:
+        self._db.execute("DELETE FROM harmless")
+        self._db.executemany("INSERT INTO harmless VALUES (?)", zip(keys))
 
     def _number(self, name: str) -> int:
         row = self._db.execute("SELECT number FROM segment WHERE name = ?", (name,)).fetchone()

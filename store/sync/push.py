@@ -3,12 +3,11 @@
 import time
 from contextlib import suppress
 
-from memkit.store.blobs import hash_of, is_hash, pack
-from memkit.store.disk import TEMPORARY_PREFIX
+from memkit.store.blobs import hash_of, pack
 from memkit.store.erasure import Erasures
 from memkit.store.errors import Damaged
 from memkit.store.record import Record
-from memkit.store.sync import segment
+from memkit.store.sync import leftovers, segment
 from memkit.store.sync.remote import Area, RemoteError
 from memkit.store.sync.run import LOSS, Run
 from memkit.store.sync.segment import Segment
@@ -23,7 +22,7 @@ def unsent(run: Run) -> list[str]:
 def push(run: Run, condemned: set[str]) -> None:
     """`condemned` segments are deleted as if they held erased text."""
     ledger, erasures = run.ledger, run.space.erasures()
-    dirty = condemned | {name for file in erasures.outdated for name in ledger.carriers(file)}
+    dirty = condemned | run.dirty()
 
     def is_safe(record_id: str) -> bool:
         return not dirty.issuperset(ledger.holders(record_id))
@@ -50,6 +49,8 @@ def push(run: Run, condemned: set[str]) -> None:
         run.report.objects_cleared += len(cleared)
     if cleared or run.listing is not None:
         _sweep(run, erasures)
+    else:
+        leftovers.clear(run)
 
 
 def restore_large_blobs(run: Run, names: list[str]) -> None:
@@ -192,9 +193,7 @@ def _sweep(run: Run, erasures: Erasures) -> None:
     erased = [name for name in blobs if name in erasures.outdated and not ledger.carriers(name)]
     _delete(run, "blobs", erased)
     run.report.objects_cleared += len(erased)
-    if erasures and ledger.progress.surveyed_erasures != erasures.stamp:
-        _delete(run, "blobs", list(filter(_is_stray, blobs)))
-        _delete(run, "segments", list(filter(_is_stray, run.listing or [])))
+    leftovers.clear(run, blobs)
     restore_large_blobs(run, sorted(set(ledger.large_blobs()) - set(blobs)))
     run.channel.flush("blobs")
     run.channel.flush("segments")
@@ -202,11 +201,6 @@ def _sweep(run: Run, erasures: Erasures) -> None:
     if run.listing is not None:
         ledger.progress.surveyed_at = time.time()
     ledger.save()
-
-
-def _is_stray(name: str) -> bool:
-    # Syncthing and Dropbox add words to the name when two machines write the same file.
-    return name.startswith(TEMPORARY_PREFIX) or bool(is_hash(name[:64]) and name[64:])
 
 
 def _delete(run: Run, area: Area, names: list[str]) -> None:

@@ -1,6 +1,7 @@
 """What sync asks of a remote, and the part of one that holds a space."""
 
 import threading
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import zstandard
 
 from memkit.store.blobs import BLOB_BYTES_MAX, unpack
 from memkit.store.errors import Damaged, MemkitError
+from memkit.store.sync.strays import Finds, Stray
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -53,6 +55,9 @@ class Remote(Protocol):
 
     def flush(self, folder: str) -> None:
         """Make the puts and deletes in a folder durable."""
+
+    def search(self, prefix: str) -> Finds | None:
+        """All that there is of a space, in its place or not. None where looking would cost requests."""
 
 
 @dataclass
@@ -107,6 +112,18 @@ class Channel:
 
     def flush(self, area: Area) -> None:
         self.remote.flush(f"{self.prefix}/{area}")
+
+    def stray(self, area: Area, name: str) -> Stray:
+        """Something that a listing showed, and that is no object."""
+        size = self.size(area, name) or 0
+
+        def read(bytes_max: int) -> bytes:
+            return (self._get(area, name, OBJECT_BYTES_MAX) or b"")[:bytes_max]
+
+        # Nothing tells whether it has changed, so its stamp is never the same twice.
+        now = time.time()
+        path = f"{self.prefix}/{area}/{name}"
+        return Stray(path, size, str(now), now, True, False, read, partial(self.delete, area, name))
 
     def each(self, request: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """Make requests side by side. Daemon threads: a pool would hold up the exit of a server."""

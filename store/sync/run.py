@@ -11,6 +11,7 @@ from memkit.store.sync import segment
 from memkit.store.sync.ledger import Ledger
 from memkit.store.sync.remote import Channel, Oversized, Traffic
 from memkit.store.sync.segment import NewerSegment, Segment
+from memkit.store.sync.strays import Finds, Leftover
 
 # How a problem starts that is mended at once, so that no later sync would find it again.
 LOSS = "the remote has lost"
@@ -40,8 +41,11 @@ class Report:
     # Blobs: deleted here for an erasure; kept until someone confirms one.
     blobs_erased: int = 0
     blobs_to_confirm: int = 0
-    # Objects that were deleted from the remote for holding erased text.
+    # Objects, and stray copies of objects, that were deleted from the remote for holding erased text.
     objects_cleared: int = 0
+    copies_cleared: int = 0
+    # The places that still hold some, or may.
+    leftovers: list[Leftover] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     traffic: Traffic = field(default_factory=Traffic)
 
@@ -53,6 +57,8 @@ class Run:
         self.heads: list[str] = []
         # Every name in `segments/`, if they were listed.
         self.listing: list[str] | None = None
+        # What a search for erased text found, if there was one.
+        self.finds: Finds | None = None
         # Segments that could not be read, by cause.
         self.absent: set[str] = set()
         self.damaged: set[str] = set()
@@ -70,6 +76,10 @@ class Run:
 
     def accepts(self, record: Record) -> bool:
         return self.part is None or is_erasure(record) or self.part.accepts(record)
+
+    def dirty(self) -> set[str]:
+        """The segments on the remote that hold erased text, or need a blob that does."""
+        return {name for file in self.space.erasures().outdated for name in self.ledger.carriers(file)}
 
     def has_failed(self, name: str) -> bool:
         return name in self.absent or name in self.damaged or name in self.newer

@@ -82,6 +82,9 @@ class S3Remote:
     def flush(self, folder: str) -> None:
         """S3 answers a put or a delete only once it is durable."""
 
+    def search(self, prefix: str) -> None:
+        """No service leaves copies in a bucket, so the daily survey is enough."""
+
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:

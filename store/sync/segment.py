@@ -25,6 +25,11 @@ class NewerSegment(Exception):
     pass
 
 
+class OtherSpace(Damaged):
+    def __init__(self) -> None:
+        super().__init__("it belongs to another project")
+
+
 class _Version(msgspec.Struct):
     format: int
 
@@ -71,7 +76,7 @@ def decode(content: bytes, space: str) -> Segment:
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         raise Damaged("its header is malformed") from None
     if header.space != space:
-        raise Damaged("it belongs to another project")
+        raise OtherSpace
     if header.records > RECORDS_MAX:
         raise Damaged(f"it holds more than {RECORDS_MAX:,} records")
     if max(len(header.parents), len(header.replaces)) > NAMES_MAX:

@@ -76,12 +76,12 @@ def command(
 
 def _print(invocation: Invocation, project_id: int, address: str, report: "Report") -> None:
     from memkit.tools.sync.other_ids import other_ids
-    from memkit.tools.sync.status import confirmation_note
+    from memkit.tools.sync.status import confirmation_note, leftover_note
     from memkit.tools.team.conflicts import conflicts
 
     if report.pulled or report.pushed:
         lines = [f"{address}: fetched {count(report.pulled, 'record')}, sent {report.pushed:,}."]
-    elif report.ahead or report.behind or report.objects_missing:
+    elif report.ahead or report.behind or report.objects_missing or report.leftovers:
         lines = [f"{address}: nothing moved."]
     elif invocation.store.project(project_id).exists():
         lines = [f"{address}: up to date."]
@@ -94,6 +94,10 @@ def _print(invocation: Invocation, project_id: int, address: str, report: "Repor
         lines.append(f"Incoming erasures deleted text from {count(report.blobs_erased, 'stored text')} here.")
     if report.objects_cleared:
         lines.append(f"Cleared {count(report.objects_cleared, 'object')} from the remote.")
+    if report.copies_cleared:
+        lines.append(f"Deleted {count(report.copies_cleared, 'leftover file')} that held erased text.")
+    if report.leftovers:
+        lines.append(f"The erasure is not complete: {leftover_note(len(report.leftovers))}.")
     if report.behind or report.objects_missing:
         waiting = f"; {count(report.behind, 'record')} must wait" if report.behind else ""
         lines.append(

@@ -10,7 +10,7 @@ from memkit.store.store import Store
 from memkit.store.sync.run import LOSS, Report
 from memkit.tools.repository import local_actor
 from memkit.tools.sync import remotes
-from memkit.tools.sync.pairing import Pairing, cause_of, combined
+from memkit.tools.sync.pairing import Pairing, cause_of, combined, leftover_warnings
 from memkit.tools.team import library
 
 
@@ -65,4 +65,6 @@ def sync_project(
             report.problems = outcome.problems
             outcome.problems = [problem for problem in report.problems if not problem.startswith(LOSS)]
         pairing.save(outcome)
+        # Not saved with the other problems, which `status` would go on showing after the files are gone.
+        report.problems = report.problems + leftover_warnings(address, report.leftovers)
         return report

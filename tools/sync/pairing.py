@@ -14,10 +14,12 @@ from memkit.store.store import Store
 from memkit.store.sync.exchange import Exchange
 from memkit.store.sync.remote import Remote
 from memkit.store.sync.run import Part, Report
+from memkit.store.sync.strays import Leftover
 from memkit.tools.sync.other_ids import other_ids
 from memkit.tools.team.library import is_listed, library_records_for
 
 _PROBLEMS_MAX = 20
+_LEFTOVERS_NAMED_MAX = 20
 
 
 class Outcome(msgspec.Struct):
@@ -33,9 +35,10 @@ class Outcome(msgspec.Struct):
     behind: int = 0
     # Those of the last sync, and losses until a sync that someone runs by hand has shown them.
     problems: list[str] = []
+    leftovers: list[Leftover] = []
 
     def note(self, report: Report) -> None:
-        self.ahead, self.behind = report.ahead, report.behind
+        self.ahead, self.behind, self.leftovers = report.ahead, report.behind, report.leftovers
         self.problems = list(dict.fromkeys(self.problems + report.problems))[-_PROBLEMS_MAX:]
 
 
@@ -96,8 +99,20 @@ def cause_of(error: Exception) -> str:
     return str(error) if isinstance(error, MemkitError) else f"internal error ({error!r})."
 
 
+def leftover_warnings(address: str, leftovers: list[Leftover]) -> list[str]:
+    named = [
+        f"erased text may remain in {os.path.join(address, leftover.path)}: {leftover.reason}."
+        for leftover in leftovers[:_LEFTOVERS_NAMED_MAX]
+    ]
+    more = len(leftovers) - len(named)
+    return named + [f"erased text may remain in {more:,} more, which --json lists."] * bool(more)
+
+
 def combined(first: Report, second: Report) -> Report:
-    total = Report(problems=list(dict.fromkeys(first.problems + second.problems)))
+    total = Report(
+        leftovers=list(dict.fromkeys(first.leftovers + second.leftovers)),
+        problems=list(dict.fromkeys(first.problems + second.problems)),
+    )
     for target, one, other in ((total, first, second), (total.traffic, first.traffic, second.traffic)):
         for name in (field.name for field in fields(target) if field.type is int):
             setattr(target, name, getattr(one, name) + getattr(other, name))

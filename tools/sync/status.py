@@ -11,8 +11,9 @@ from memkit.store.errors import Busy
 from memkit.store.store import Store
 from memkit.store.sync.exchange import Exchange
 from memkit.store.sync.incoming import hidden_blobs
+from memkit.store.sync.strays import Leftover
 from memkit.tools.sync import remotes
-from memkit.tools.sync.pairing import Pairing, cause_of, combined
+from memkit.tools.sync.pairing import Pairing, cause_of, combined, leftover_warnings
 from memkit.tools.text import count
 
 WAIT_S = 2.0
@@ -32,10 +33,13 @@ class RemoteStatus(msgspec.Struct):
     problems: list[str]
     # Texts that incoming erasures hide, and that stay on this disk until someone confirms.
     erasures_to_confirm: int
+    # The places on the remote that hold erased text, or may. `problems` names them too.
+    leftovers: list[Leftover]
 
     def lines(self) -> list[str]:
         gaps = [f"{count(self.ahead, 'record')} to send"] * bool(self.ahead)
         gaps += [f"{count(self.behind, 'record')} to fetch"] * bool(self.behind)
+        gaps += [leftover_note(len(self.leftovers))] * bool(self.leftovers)
         state = ", ".join(gaps) or "up to date"
         if not self.reached:
             state += ", as far as is known"
@@ -44,6 +48,10 @@ class RemoteStatus(msgspec.Struct):
         ]
         notes = [self.error, *self.problems, confirmation_note(self.erasures_to_confirm)]
         return lines + [f"  {note}" for note in notes if note]
+
+
+def leftover_note(places: int) -> str:
+    return f"erased text may remain in {count(places, 'place')}"
 
 
 def confirmation_note(texts: int) -> str | None:
@@ -103,6 +111,7 @@ class _Probe(threading.Thread):
             reached=self.reached,
             synced_at=synced.strftime("%Y-%m-%dT%H:%M:%SZ") if synced else None,
             error=self.error or outcome.error or (None if self.reached else silence),
-            problems=outcome.problems,
+            problems=outcome.problems + leftover_warnings(pairing.address, outcome.leftovers),
+            leftovers=outcome.leftovers,
             erasures_to_confirm=sum(len(hidden_blobs(space)) for space in pairing.spaces),
         )
