@@ -1,54 +1,166 @@
-"""The usual AWS settings: the environment first, then the profile in `~/.aws`."""
+"""The AWS settings, as botocore reads them. Import it only for an S3 remote: it needs the `s3` extra."""
 
 import configparser
 import os
 import re
-import shlex
 import subprocess
-from datetime import datetime
+from datetime import timedelta
 from functools import partial
-from typing import Any
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-import msgspec
+import botocore.configloader
+import botocore.session
+from botocore.config import Config
+from botocore.configprovider import ConfiguredEndpointProvider, ConstantProvider
+from botocore.credentials import ProcessProvider
+from botocore.exceptions import BotoCoreError, ClientError
+from msgspec.structs import replace
+from obstore.auth.boto3 import Boto3CredentialProvider
 
 from memkit.store.sync.remote import RemoteError
+from memkit.store.sync.s3_access import Access
+
+if TYPE_CHECKING:
+    from obstore.store import S3Credential
 
 INSTANCE_ROLE = "MEMKIT_S3_INSTANCE_ROLE"
-# Each says where credentials are, and obstore reads it for itself. With none of them, obstore would
-# ask the address at which a cloud machine serves its role, whatever is listening there.
-_ROLE_VARIABLES = (
-    ("AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_ROLE_ARN"),
-    ("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",),
-    ("AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"),
-)
-_KEY_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 _PROCESS_WAIT_S = 60
+# botocore renews credentials at least ten minutes before they expire, so obstore must ask again sooner.
+_CREDENTIALS_KEPT = timedelta(minutes=9)
 
 
-class _ProcessReply(msgspec.Struct, rename="pascal"):
-    access_key_id: str
-    secret_access_key: str
-    session_token: str | None = None
-    expiration: datetime | None = None
+class _SettingsParser(configparser.RawConfigParser):
+    def read(self, filenames: Any, encoding: str | None = "utf-8-sig") -> Any:
+        return super().read(filenames, encoding)
 
 
-def store_options() -> dict[str, Any]:
-    """Keyword arguments for obstore's `S3Store`. Raises if there are no credentials."""
-    profile = _profile()
-    found = {
-        "region": _first("AWS_REGION", "AWS_DEFAULT_REGION") or profile.get("region"),
-        "endpoint": _first("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
-        or profile.get("endpoint_url"),
-    }
-    options = {key: value for key, value in found.items() if value} | _credentials(profile)
-    for name, value in (options | {name: os.environ.get(name, "") for name in _KEY_VARIABLES}).items():
+# botocore refuses a file with a byte-order mark or a repeated section, and offers no option to accept one.
+botocore.configloader.configparser = SimpleNamespace(
+    RawConfigParser=partial(_SettingsParser, strict=False), Error=configparser.Error
+)
+
+
+class _BoundedProcess(subprocess.Popen[bytes]):
+    """A `credential_process` that waits for a person must not hold up every later sync."""
+
+    def communicate(self, input: Any = None, timeout: float | None = None) -> tuple[bytes, bytes]:
+        try:
+            return super().communicate(input, timeout or _PROCESS_WAIT_S)
+        finally:
+            self.kill()
+
+
+class Account:
+    """What is remembered outranks the environment, unless a person has just named the remote again."""
+
+    def __init__(self, remembered: Access | None, *, is_named: bool) -> None:
+        is_fixed, known = remembered is not None and not is_named, remembered or Access()
+        profile = _first("AWS_PROFILE", "AWS_DEFAULT_PROFILE")
+        if is_fixed:
+            profile = known.profile or (profile if known.keys_in_environment else None)
+        profile = profile or known.profile
+        self._session = _session(profile, prefers_environment=not is_fixed or known.keys_in_environment)
+        endpoint = known.endpoint if is_fixed else _configured_endpoint(self._session) or known.endpoint
+        region = known.region if endpoint == known.endpoint else None
+        region = region or _first("AWS_REGION") or self._session.get_config_variable("region") or None
+        _require_plain(endpoint=endpoint, region=region)
+        if endpoint and not _is_url(endpoint):
+            raise RemoteError("the S3 endpoint in the AWS settings is not an http:// or https:// address.")
+        is_from_environment = self._find_credentials() == "env"
+        self._provider = Boto3CredentialProvider(self._session, ttl=_CREDENTIALS_KEPT)
+        # Now, since a fault inside obstore's own call would reach a person in its words.
+        self.credentials()
+        self.access = (
+            replace(known, region=region)
+            if is_fixed
+            else Access(endpoint, region, profile, is_from_environment)
+        )
+
+    def credentials(self) -> "S3Credential":
+        found = self._provider()
+        _require_plain(
+            AWS_ACCESS_KEY_ID=found["access_key_id"],
+            AWS_SECRET_ACCESS_KEY=found["secret_access_key"],
+            AWS_SESSION_TOKEN=found.get("token"),
+        )
+        return found
+
+    def find_region(self, bucket: str) -> bool:
+        """Ask where the bucket is, and say whether that is elsewhere than was thought."""
+        tried = self.access.region or "us-east-1"
+        config = Config(
+            connect_timeout=5,
+            read_timeout=15,
+            retries={"total_max_attempts": 1},
+            ignore_configured_endpoint_urls=True,
+            s3={"addressing_style": "path"},
+        )
+        try:
+            client = self._session.create_client(
+                "s3", tried, endpoint_url=self.access.endpoint, config=config
+            )
+            reply = client.head_bucket(Bucket=bucket)
+        except ClientError as refusal:
+            # A refusal names the region too.
+            reply = refusal.response
+        except BotoCoreError:
+            return False
+        region = reply.get("ResponseMetadata", {}).get("HTTPHeaders", {}).get("x-amz-bucket-region", tried)
+        if region == tried or not re.fullmatch(r"[A-Za-z0-9-]{1,63}", region):
+            return False
+        self.access = replace(self.access, region=region)
+        return True
+
+    def _find_credentials(self) -> str:
+        """Returns botocore's name for where they come from."""
+        credentials = self._session.get_credentials()
+        if credentials is None:
+            raise RemoteError(
+                "no S3 credentials were found. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or set up "
+                f"an AWS profile. On a cloud machine with a role, set {INSTANCE_ROLE}=1."
+            )
+        if credentials.method == "assume-role" and "mfa_serial" in self._session.get_scoped_config():
+            raise RemoteError(
+                "the AWS profile asks for an MFA code, which sync cannot. Use a credential_process."
+            )
+        return str(credentials.method)
+
+
+def _session(profile: str | None, *, prefers_environment: bool) -> Any:
+    session = botocore.session.Session()
+    # Not `Session(profile=…)`, which would also switch off the credentials that variables give.
+    session.get_component("config_store").set_config_provider("profile", ConstantProvider(profile))
+    if os.environ.get(INSTANCE_ROLE) != "1":
+        # A profile can lead to the metadata address too, by `credential_source` or `defaults_mode`.
+        # Every way there shares this number.
+        session.set_config_variable("metadata_service_num_attempts", 0)
+    chain = session.get_component("credential_provider")
+    popen = partial(_BoundedProcess, stdin=subprocess.DEVNULL)
+    chain.remove("custom-process")
+    chain.insert_before(
+        "config-file", ProcessProvider(profile or "default", lambda: session.full_config, popen)
+    )
+    if not prefers_environment:
+        from_variables = chain.get_provider("env")
+        chain.remove("env")
+        chain.insert_after("config-file", from_variables)
+    return session
+
+
+def _configured_endpoint(session: Any) -> str | None:
+    if session.get_config_variable("ignore_configured_endpoint_urls"):
+        return None
+    in_files = ConfiguredEndpointProvider(session.full_config, session.get_scoped_config(), "s3")
+    return _first("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT") or in_files.provide()
+
+
+def _require_plain(**settings: str | None) -> None:
+    for name, value in settings.items():
         # obstore panics on what cannot go in a header or an address.
-        if isinstance(value, str) and not re.fullmatch(r"[!-~]*", value):
+        if not re.fullmatch(r"[!-~]*", value or ""):
             raise RemoteError(f"the AWS setting {name} holds a space, a line break or another odd character.")
-    if not _is_url(options.get("endpoint", "https://s3")):
-        raise RemoteError("the S3 endpoint in the AWS settings is not an http:// or https:// address.")
-    return options
 
 
 def _is_url(text: str) -> bool:
@@ -59,66 +171,5 @@ def _is_url(text: str) -> bool:
         return False
 
 
-def _credentials(profile: dict[str, str]) -> dict[str, Any]:
-    if _all_set("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
-        return {}
-    if profile.get("aws_access_key_id") and profile.get("aws_secret_access_key"):
-        keys = ("access_key_id", "secret_access_key", "session_token")
-        return {key: profile[f"aws_{key}"] for key in keys if profile.get(f"aws_{key}")}
-    if command := profile.get("credential_process"):
-        return {"credential_provider": partial(_run_process, command)}
-    if any(_all_set(*names) for names in _ROLE_VARIABLES) or os.environ.get(INSTANCE_ROLE) == "1":
-        return {}
-    raise RemoteError(
-        "no S3 credentials were found. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or give your "
-        f"AWS profile keys or a credential_process. On a cloud machine with a role, set {INSTANCE_ROLE}=1."
-    )
-
-
 def _first(*variables: str) -> str | None:
     return next(filter(None, map(os.environ.get, variables)), None)
-
-
-def _all_set(*variables: str) -> bool:
-    return all(map(os.environ.get, variables))
-
-
-def _profile() -> dict[str, str]:
-    chosen = _first("AWS_PROFILE")
-    name = chosen or "default"
-    config = _sections(_first("AWS_CONFIG_FILE") or "~/.aws/config")
-    keys = _sections(_first("AWS_SHARED_CREDENTIALS_FILE") or "~/.aws/credentials")
-    profile = config.get(f"profile {name}", config.get(name, {})) | keys.get(name, {})
-    if chosen and not profile:
-        raise RemoteError(f"AWS_PROFILE names {chosen!r}, which the AWS settings files do not define.")
-    return profile
-
-
-def _sections(path: str) -> dict[str, dict[str, str]]:
-    parser = configparser.RawConfigParser(strict=False)
-    try:
-        parser.read(os.path.expanduser(path), encoding="utf-8-sig")
-    except (configparser.Error, UnicodeError) as error:
-        # Not the parser's own words: they quote the line, which may be a key.
-        raise RemoteError(f"{path} cannot be read as AWS settings ({type(error).__name__}).") from None
-    return {name: dict(parser[name]) for name in parser.sections()}
-
-
-def _run_process(command: str) -> dict[str, Any]:
-    try:
-        done = subprocess.run(
-            shlex.split(command),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            check=True,
-            timeout=_PROCESS_WAIT_S,
-        )
-        reply = msgspec.json.decode(done.stdout, type=_ProcessReply)
-    except (OSError, ValueError, subprocess.SubprocessError, msgspec.DecodeError) as error:
-        raise RemoteError(f"the profile's credential_process failed: {error}") from None
-    return {
-        "access_key_id": reply.access_key_id,
-        "secret_access_key": reply.secret_access_key,
-        "token": reply.session_token,
-        "expires_at": reply.expiration,
-    }

@@ -1,56 +1,98 @@
 """A remote that is an S3 bucket, or a prefix in one."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from memkit.store.errors import MemkitError, UsageError
-from memkit.store.sync import aws
 from memkit.store.sync.remote import NAMES_MAX, RemoteError
+from memkit.store.sync.s3_access import Access
 
 if TYPE_CHECKING:
     from obstore.store import S3Store
 
+    from memkit.store.sync.aws import Account
+
 _ADDRESS = re.compile(r"s3://([A-Za-z0-9][A-Za-z0-9._-]{1,254})((?:/(?!\.\.?(?:/|\Z))[^/\x00-\x1f]+)*)/*")
 _S3_ERROR = re.compile(r"<Code>(\w+)</Code>(?:\s*<Message>([^<]{0,200}))?")
 _NO_ANSWER = re.compile(r"https?://([^/ ]+).* HTTP error: ")
+_WRONG_REGION = re.compile(r"redirect|region|AuthorizationHeaderMalformed|LocationConstraint", re.IGNORECASE)
+_NO_LIBRARY = (
+    "S3 remotes need the obstore and boto3 packages. Install memkit again with its `s3` extra, "
+    "or run `pip install obstore boto3` in its environment."
+)
 
 
 class S3Remote:
     concurrency = 8
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, remembered: Access | None = None, *, is_named: bool = False) -> None:
+        """`is_named` if a person has just typed the address, so that their settings count first."""
+        self._remembered, self._is_named = remembered, is_named
         found = _ADDRESS.fullmatch(address)
         if found is None:
             raise UsageError(f"{address} is not an S3 address. Write it as s3://bucket/prefix.")
         self.address, self._name, self._prefix = address, found[1], found[2].strip("/")
 
+    @property
+    def access(self) -> Access:
+        return self._account.access
+
+    @cached_property
+    def _account(self) -> "Account":
+        try:
+            from memkit.store.sync.aws import Account
+        except ImportError:
+            raise RemoteError(_NO_LIBRARY) from None
+        with self._explained():
+            return Account(self._remembered, is_named=self._is_named)
+
     @cached_property
     def _bucket(self) -> "S3Store":
-        try:
-            from obstore.store import S3Store
-        except ImportError:
-            raise RemoteError(
-                "S3 remotes need the obstore package. Install memkit again with its `s3` extra, "
-                "or run `pip install obstore` in its environment."
-            ) from None
-        options = aws.store_options()
+        account = self._account
+        from obstore.store import S3Store
+
+        endpoint, region = account.access.endpoint, account.access.region or "us-east-1"
+        # obstore reads the environment for itself, and only a setting that is given outranks that.
+        if endpoint is None and any(name.startswith("AWS_ENDPOINT") for name in os.environ):
+            endpoint = f"https://s3.{region}.amazonaws.com"
+        endpoints: dict[str, Any] = (
+            {"endpoint": endpoint, "aws_endpoint_url_s3": endpoint} if endpoint else {}
+        )
         return S3Store(
             self._name,
             prefix=self._prefix or None,
+            region=region,
+            credential_provider=account.credentials,
+            # Google Cloud Storage and Alibaba OSS lack the call that deletes several objects.
+            disable_bulk_delete=True,
             client_options={
-                "allow_http": options.get("endpoint", "").startswith("http://"),
+                "allow_http": (endpoint or "").startswith("http://"),
                 "connect_timeout": timedelta(seconds=5),
                 "timeout": timedelta(seconds=120),
             },
             retry_config={"max_retries": 4, "retry_timeout": timedelta(seconds=15)},
-            **options,
+            **endpoints,
         )
 
     def names(self, folder: str) -> list[str]:
+        """Every use begins with a listing, so this is where a wrong region shows, and is put right."""
+        try:
+            return self._names(folder)
+        except RemoteError as error:
+            if not _WRONG_REGION.search(str(error.__cause__)):
+                raise
+            with self._explained():
+                if not self._account.find_region(self._name):
+                    raise
+        del self._bucket
+        return self._names(folder)
+
+    def _names(self, folder: str) -> list[str]:
         names: list[str] = []
         with self._explained():
             for page in self._bucket.list(folder, chunk_size=1000):
@@ -91,12 +133,21 @@ class S3Remote:
             yield
         except MemkitError:
             raise
-        # obstore raises built-in exceptions as well as its own.
+        # obstore and botocore raise built-in exceptions as well as their own.
         except Exception as error:
             raise RemoteError(
                 f"{self.address} cannot be used ({_cause(str(error)).rstrip('.')}). "
-                "Check the network, the bucket and the AWS settings."
+                f"Check the network, the bucket and the AWS settings.{self._what_is_remembered()}"
             ) from error
+
+    def _what_is_remembered(self) -> str:
+        if self._remembered is None or self._is_named:
+            return ""
+        place, profile = self._remembered.endpoint or "Amazon", self._remembered.profile or "default"
+        return (
+            f" It is remembered at {place}, with the profile {profile}; to change that, "
+            f"run `memkit sync {self.address}` under the new settings."
+        )
 
 
 def _cause(message: str) -> str:

@@ -6,7 +6,8 @@ import pytest
 from memkit.store import event
 from memkit.store.record import Actor
 from memkit.store.store import Store
-from support.seaweed import Seaweed
+from support.machine import MEMKIT
+from support.seaweed import KEYS, Seaweed
 from support.teammates import Teammate
 
 pytestmark = pytest.mark.full
@@ -81,4 +82,7 @@ def test_a_real_s3_server_with_paged_listings_and_a_restart_in_mid_transfer(s3, 
     assert (cleared["objects_cleared"], cleared["problems"]) == (1, [])
     assert "tangerine" not in s3.python(EVERYTHING)
     assert finished(sync(ann))["blobs_erased"] == 1
+    # The endpoint is remembered, so a server that was started with only the keys finds the bucket.
+    only_keys = s3.popen(MEMKIT, "sync", "--json", env=bob.env | KEYS, cwd=bob.shop)
+    assert finished(only_keys)["traffic"]["requests"] == 2
     assert ann.titles() == ["The code word is *********"]

@@ -116,7 +116,9 @@ def test_fsck_heals_from_the_remote(ann, remote):
 
 def test_a_wrong_remote_is_explained_and_not_remembered(ann, silent_endpoint):
     (ann.shop / "file").touch()
-    no_keys = {"AWS_ENDPOINT_URL": silent_endpoint["AWS_ENDPOINT_URL"]}
+    no_keys = dict.fromkeys(
+        ["AWS_ENDPOINT_URL", "AWS_EC2_METADATA_SERVICE_ENDPOINT"], silent_endpoint["AWS_ENDPOINT_URL"]
+    )
     for typed, env, said in [
         ("origin", {}, "write it as ./origin"),
         ("https://git.example/x", {}, "Give a folder, or s3://"),

@@ -26,18 +26,28 @@ def choose_remote(store: Store, project_id: int, typed: str | None, cwd: Path, *
         return known
     address = remotes.address_of(store, typed, cwd)
     store.create()
-    remote = remotes.connect(store, address, prepare=True)
+    remote = remotes.connect(store, address, project_id, prepare=True, is_named=True)
     if remember and address != known:
         # A mistyped address must not take the place of one that works.
         remote.names(f"{store.project(project_id).name}/heads")
-        remotes.remember(store, project_id, address)
+        remotes.remember(store, project_id, address, remote)
     return address
 
 
 def sync_project(
-    store: Store, project_id: int, address: str, *, repair: bool = False, unattended: bool = False
+    store: Store,
+    project_id: int,
+    address: str,
+    *,
+    repair: bool = False,
+    unattended: bool = False,
+    is_named: bool = False,
+    remember: bool = False,
 ) -> Report:
-    """If `unattended`, it raises `Busy` rather than wait for another sync, and saves its problems."""
+    """If `unattended`, it raises `Busy` rather than wait for another sync, and saves its problems.
+
+    With `remember`, the way in which the remote was reached is kept once it has worked.
+    """
     store.create()
     pairing = Pairing(store, project_id, address)
     with pairing.lock(0 if unattended else None):
@@ -46,7 +56,8 @@ def sync_project(
         outcome.problems = [problem for problem in outcome.problems if problem.startswith(LOSS)]
         try:
             erasing.finish(store, discard_caches)
-            remote, actor = remotes.connect(store, address), local_actor("memkit sync")
+            remote = remotes.connect(store, address, project_id, is_named=is_named)
+            actor = local_actor("memkit sync")
             report, pairings = Report(), pairing.with_others()
             # The earlier ones come twice, to get what the later ones brought.
             for each in (*pairings, *pairings[:-1]):
@@ -65,6 +76,8 @@ def sync_project(
             report.problems = outcome.problems
             outcome.problems = [problem for problem in report.problems if not problem.startswith(LOSS)]
         pairing.save(outcome)
+        if remember:
+            remotes.remember(store, project_id, address, remote)
         # Not saved with the other problems, which `status` would go on showing after the files are gone.
         report.problems = report.problems + leftover_warnings(address, report.leftovers)
         return report

@@ -18,7 +18,7 @@ from memkit.tools.team.linking import links_of
 from memkit.tools.team.projects import Place, add_links, id_of, place_of
 
 
-def find_on_remote(store: Store, cwd: Path, project_id: int, address: str) -> int:
+def find_on_remote(store: Store, cwd: Path, project_id: int, address: str, *, is_named: bool) -> int:
     """The project to sync. If it is the folder's own, this also settles its `other_ids`."""
     place = place_of(store, cwd)
     ids = [id_of(identity) for identity in place.identities]
@@ -27,7 +27,7 @@ def find_on_remote(store: Store, cwd: Path, project_id: int, address: str) -> in
     found = []
     # If the remote cannot be read, the sync that follows says why.
     with suppress(MemkitError, OSError):
-        remote = remotes.connect(store, address)
+        remote = remotes.connect(store, address, project_id, is_named=is_named)
         found = [i for i in ids if remote.names(f"{store.project(i).name}/heads")]
     is_unused = not store.project(project_id).exists() and project_id not in remotes.remembered(store)
     links = []

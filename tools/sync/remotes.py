@@ -11,16 +11,20 @@ from memkit.store.errors import UsageError
 from memkit.store.store import Store
 from memkit.store.sync.folder import FolderRemote
 from memkit.store.sync.remote import Remote
+from memkit.store.sync.s3 import S3Remote
+from memkit.store.sync.s3_access import Access
 from memkit.tools import settings
 
 _FILE = "remotes.json"
 
 
-class _Entry(msgspec.Struct):
+class _Entry(msgspec.Struct, omit_defaults=True):
     # So that a backup or a trial store, opened with --store, never syncs unasked.
     store: str
     project: int
     remote: str
+    # Lacking for a folder, and for a bucket that an earlier release remembered.
+    s3: Access | None = None
 
 
 class _Remotes(msgspec.Struct):
@@ -29,19 +33,27 @@ class _Remotes(msgspec.Struct):
 
 def remembered(store: Store) -> dict[int, str]:
     """Each project's remote."""
-    entries = settings.load(_FILE, _Remotes).remotes
-    return {entry.project: entry.remote for entry in entries if entry.store == _text(store.path.resolve())}
+    return {entry.project: entry.remote for entry in _entries(store)}
 
 
-def remember(store: Store, project_id: int, address: str | None) -> None:
-    """Set a project's remote, or with None forget it."""
+def _entries(store: Store) -> list[_Entry]:
+    path = _text(store.path.resolve())
+    return [entry for entry in settings.load(_FILE, _Remotes).remotes if entry.store == path]
+
+
+def remember(store: Store, project_id: int, address: str | None, reached: Remote | None = None) -> None:
+    """Set a project's remote, or with None forget it. `reached` is a connection to it that has worked."""
     disk, path = Disk(), _text(store.path.resolve())
+    access = reached.access if isinstance(reached, S3Remote) else None
+    added = [_Entry(path, project_id, address, access)] if address else []
+    if added and added[0] in _entries(store):
+        return
     disk.make_folders(settings.config_dir())
     with disk.lock(settings.config_dir() / "remotes.lock"):
         kept = [
             e for e in settings.load(_FILE, _Remotes).remotes if (e.store, e.project) != (path, project_id)
         ]
-        settings.save(_FILE, _Remotes([*kept, _Entry(path, project_id, address)] if address else kept))
+        settings.save(_FILE, _Remotes(kept + added))
 
 
 def address_of(store: Store, typed: str, cwd: Path) -> str:
@@ -62,12 +74,20 @@ def address_of(store: Store, typed: str, cwd: Path) -> str:
     return str(folder)
 
 
-def connect(store: Store, address: str, *, prepare: bool = False) -> Remote:
-    """With `prepare`, a folder is made a remote if it is not one yet."""
+def connect(
+    store: Store,
+    address: str,
+    project_id: int | None = None,
+    *,
+    prepare: bool = False,
+    is_named: bool = False,
+) -> Remote:
+    """With `prepare`, a folder is made a remote if it is not one yet. `is_named` if a person typed it."""
     if address.startswith("s3://"):
-        from memkit.store.sync.s3 import S3Remote
-
-        return S3Remote(address)
+        # Another project's way to the same address is a better guess than Amazon.
+        known = {e.project: e.s3 for e in _entries(store) if e.remote == address and e.s3}
+        access = known.get(project_id or 0) or next(iter(known.values()), None)
+        return S3Remote(address, access, is_named=is_named)
     folder = FolderRemote(Path(address), store.disk)
     if prepare:
         folder.prepare()

@@ -86,7 +86,7 @@ class _Probe(threading.Thread):
         pairing = self.pairing
         try:
             with pairing.lock(WAIT_S / 2):
-                remote = remotes.connect(pairing.store, pairing.address)
+                remote = remotes.connect(pairing.store, pairing.address, pairing.project_id)
                 exchanges = [e for p in pairing.with_others() for e in (p.project(remote), p.library(remote))]
                 # First without the remote, so that `ahead` is right even if it never answers.
                 for measure in (Exchange.last_known, Exchange.compare):
