@@ -78,13 +78,14 @@ def test_a_profile_gives_keys_without_a_leftover_token_and_variables_outrank_it(
     )
     save(machine, "credentials", "\ufeff" + profile_keys("work"))
     bucket.region = "eu-west-1"
-    export(AWS_PROFILE="work", AWS_SESSION_TOKEN="leftover")
-    assert desk.json("sync", REMOTE, "--once")["traffic"]["requests"] == len(bucket.requests)
+    export(AWS_PROFILE="work", AWS_SESSION_TOKEN="old")
+    desk.run("sync", REMOTE, "--once")
+    assert "HEAD" not in {request.method for request in bucket.requests}
     assert signers(bucket) == {("from-work", None)}
     export(**KEYS)
     desk.run("sync", REMOTE)
     desk.run("sync")
-    assert signers(bucket) == {("from-variables", "leftover")}
+    assert signers(bucket) == {("from-variables", "old")}
 
 
 def test_a_remote_remembers_its_endpoint_and_profile(machine, desk, bucket, elsewhere, export):

@@ -60,7 +60,7 @@ def command(
             click.echo(printable(f"Forgot {before}." if before else "This project has no remote."))
         return
     found_at = choose_remote(store, project_id, remote, cwd, remember=False)
-    project_id = find_on_remote(store, cwd, project_id, found_at, is_named=bool(remote))
+    project_id = find_on_remote(store, cwd, project_id, found_at, is_named=bool(remote), repair=repair)
     address = choose_remote(store, project_id, remote, cwd, remember=not once)
     report = sync_project(store, project_id, address, repair=repair, is_named=bool(remote), remember=not once)
     if as_json:

@@ -3,9 +3,11 @@
 That memkit takes each address of a repository for a project of its own, and looks only under that id.
 """
 
+import time
 from contextlib import suppress
 from pathlib import Path
 
+from memkit.projections.cache import cache_root
 from memkit.projections.identity import spellings
 from memkit.projections.team.project import read_links
 from memkit.store.errors import MemkitError
@@ -17,8 +19,12 @@ from memkit.tools.sync import remotes
 from memkit.tools.team.linking import links_of
 from memkit.tools.team.projects import Place, add_links, id_of, place_of
 
+_BUCKET_ASKED_EVERY_S = 24 * 3600
 
-def find_on_remote(store: Store, cwd: Path, project_id: int, address: str, *, is_named: bool) -> int:
+
+def find_on_remote(
+    store: Store, cwd: Path, project_id: int, address: str, *, is_named: bool, repair: bool
+) -> int:
     """The project to sync. If it is the folder's own, this also settles its `other_ids`."""
     place = place_of(store, cwd)
     ids = [id_of(identity) for identity in place.identities]
@@ -27,8 +33,13 @@ def find_on_remote(store: Store, cwd: Path, project_id: int, address: str, *, is
     found = []
     # If the remote cannot be read, the sync that follows says why.
     with suppress(MemkitError, OSError):
-        remote = remotes.connect(store, address, project_id, is_named=is_named)
-        found = [i for i in ids if remote.names(f"{store.project(i).name}/heads")]
+        asked = cache_root(store) / f"sync-{project_id}-{key_of(f'{address} {ids}')[:12]}.asked"
+        is_recent = asked.exists() and 0 <= time.time() - asked.stat().st_mtime < _BUCKET_ASKED_EVERY_S
+        # Each id costs a bucket a request, which an idle sync should not pay every time.
+        if repair or not (address.startswith("s3://") and is_recent and store.project(project_id).exists()):
+            remote = remotes.connect(store, address, project_id, is_named=is_named)
+            found = [i for i in ids if remote.names(f"{store.project(i).name}/heads")]
+            asked.touch(0o600)
     is_unused = not store.project(project_id).exists() and project_id not in remotes.remembered(store)
     links = []
     if is_unused and found and project_id not in found:
