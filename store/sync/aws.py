@@ -71,14 +71,14 @@ class Account:
         is_from_environment = self._find_credentials() == "env"
         self._provider = Boto3CredentialProvider(self._session, ttl=_CREDENTIALS_KEPT)
         # Now, since a fault inside obstore's own call would reach a person in its words.
-        self.credentials()
+        self.fetch()
         self.access = (
             replace(known, region=region)
             if is_fixed
             else Access(endpoint, region, profile, is_from_environment)
         )
 
-    def credentials(self) -> "S3Credential":
+    def fetch(self) -> "S3Credential":
         found = self._provider()
         _require_plain(
             AWS_ACCESS_KEY_ID=found["access_key_id"],

@@ -67,7 +67,7 @@ class S3Remote:
             self._name,
             prefix=self._prefix or None,
             region=region,
-            credential_provider=account.credentials,
+            credential_provider=account.fetch,
             # Google Cloud Storage and Alibaba OSS lack the call that deletes several objects.
             disable_bulk_delete=True,
             client_options={
