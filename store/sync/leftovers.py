@@ -9,12 +9,14 @@ from zstandard import FRAME_HEADER
 from memkit.store.blobs import decompress, hash_of, is_hash
 from memkit.store.disk import TEMPORARY_PREFIX
 from memkit.store.errors import Damaged
+from memkit.store.filler import FILLER, fill
 from memkit.store.record import Record
 from memkit.store.sync import segment
 from memkit.store.sync.remote import OBJECT_BYTES_MAX, Area, RemoteError
 from memkit.store.sync.run import Run
 from memkit.store.sync.strays import Finds, Leftover, Stray
 
+_FILLER = ord(FILLER)
 _HASH = re.compile(r"[0-9a-f]{64}")
 # The name under which a folder remote writes an object, and the time after which its writer must have died.
 _OWN_TEMPORARY = re.compile(rf"(?:.*/)?(?:segments|blobs)/{re.escape(TEMPORARY_PREFIX)}[0-9a-f]{{16}}")
@@ -47,7 +49,8 @@ def clear(run: Run, blobs: list[str] | None = None) -> None:
     if finds is None and blobs is not None and run.listing is not None and run.space.erasures():
         listings: list[tuple[Area, list[str]]] = [("segments", run.listing), ("blobs", blobs)]
         finds = Finds(
-            strays=[run.channel.stray(a, n) for a, names in listings for n in names if not is_hash(n)]
+            blobs=list(filter(is_hash, blobs)),
+            strays=[run.channel.stray(a, n) for a, names in listings for n in names if not is_hash(n)],
         )
     if finds:
         _note(run, finds, [], may_delete=True)
@@ -88,6 +91,7 @@ def _search(run: Run) -> Finds | None:
 def _note(run: Run, finds: Finds, left: list[Leftover], *, may_delete: bool) -> None:
     judge, known = _Judge(run), run.ledger.harmless()
     harmless = set()
+    verdict: _Verdict | str | None
     for stray in finds.strays:
         # A copy of a whole folder can be large, so it is read again only after a change or an erasure.
         key = hash_of(f"{judge.erasures.stamp} {stray.stamp} {stray.path}".encode())[:32]
@@ -105,6 +109,17 @@ def _note(run: Run, finds: Finds, left: list[Leftover], *, may_delete: bool) -> 
             if not isinstance(error.__cause__, FileNotFoundError):
                 cause = getattr(error.__cause__, "strerror", None) or str(error).rstrip(".")
                 left.append(Leftover(stray.path, f"it cannot be read or deleted ({cause})"))
+    for name in sorted(set(finds.blobs) - set(run.ledger.large_blobs()) - judge.erasures.outdated.keys()):
+        key = hash_of(f"{judge.erasures.stamp} {name}".encode())[:32]
+        verdict = _Verdict.HARMLESS if key in known else judge.of_unused_blob(name)
+        if verdict is _Verdict.HARMLESS:
+            harmless.add(key)
+        elif verdict is _Verdict.TO_DELETE and may_delete:
+            run.channel.delete("blobs", name)
+            run.report.objects_cleared += 1
+        elif verdict:
+            reason = verdict if isinstance(verdict, str) else _UNTIL_SYNC
+            left.append(Leftover(f"{run.channel.prefix}/blobs/{name}", reason))
     if harmless != known:
         run.ledger.set_harmless(harmless)
     run.ledger.progress.leftovers = left + finds.unsearched
@@ -130,6 +145,27 @@ class _Judge:
             )
         if verdict is _Verdict.TO_DELETE and content and not is_packed and not self._is_own_temporary(stray):
             return "it is an unpacked copy of erased text, which somebody made. Delete it"
+        return verdict
+
+    def of_unused_blob(self, name: str) -> _Verdict | str | None:
+        """A blob that no segment needs may be what was left by an erasure whose own record never came."""
+        try:
+            content = self.run.channel.read("blobs", name)
+        except Damaged:
+            return _UNREADABLE
+        if content is None:
+            return None
+        verdict: _Verdict | str = _Verdict.HARMLESS
+        for original in set(self.erasures.outdated.values()):
+            fate = self.erasures.fate(original)
+            if fate is None or fate.length != len(content) or fill(content, fate.ranges) == content:
+                continue
+            if fate.whole and _FILLER in content:
+                verdict = "no record needs it, and it may be part of an erased text. Delete it if it stays"
+            elif not fate.whole and self.run.space.is_sound(original):
+                pairs = zip(content, self.run.space.read(original), strict=True)
+                if all(theirs == ours or _FILLER in (theirs, ours) for theirs, ours in pairs):
+                    return _Verdict.TO_DELETE
         return verdict
 
     def _of_content(self, stray: Stray, content: bytes) -> _Verdict | str | None:

@@ -86,6 +86,10 @@ class World:
             self.courier.deliver(self.rng)
             report = replica.sync(remote)
             replica.confirm()
+            # As a person would, who is told that a blob which nothing needs may hold erased text.
+            for leftover in report.leftovers:
+                if "no record needs it" in leftover.reason:
+                    (remote.root / leftover.path).unlink()
             moved += report.pulled + report.pushed
         self.courier.deliver(self.rng)
         return moved or before != [sorted(folder.rglob("*")) for folder in self.folders]

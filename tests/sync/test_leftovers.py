@@ -7,13 +7,14 @@ import shutil
 import pytest
 import zstandard
 
+from memkit.store.blobs import hash_of, pack
 from memkit.store.disk import Disk
 from memkit.store.sync import folder_search
 from support.inprocess import Desk
 from support.replicas import PREFIX, Replica, every_byte, folder_remote
 from support.teammates import ORIGIN
 
-SECRET = b"hunter2"
+WORD = b"hunter2"
 LARGE = "large " * 20_000
 CONFLICT = " (Ann's conflicted copy 2026-03-01)"
 
@@ -97,7 +98,7 @@ def test_whole_copies_are_deleted_wherever_and_whenever_they_come(scene, is_late
         assert all(path.exists() for path in copies)
     report = scene.ann.sync(scene.remote) if is_late else scene.erase()
     assert ([path for path in copies if path.exists()], report.leftovers) == ([], [])
-    assert SECRET not in every_byte(scene.shared)
+    assert WORD not in every_byte(scene.shared)
 
 
 @pytest.mark.parametrize("area", ["segments", "blobs"])
@@ -109,9 +110,22 @@ def test_an_object_that_comes_back_without_a_head_is_cleared_again(scene, tmp_pa
     assert scene.ann.sync(scene.remote).objects_cleared == 1
     scene.leave("{own}/{area}/{name}", area)
     assert scene.ann.sync(scene.remote).objects_cleared == 1
-    assert SECRET not in every_byte(scene.shared)
+    assert WORD not in every_byte(scene.shared)
     newcomer = Replica(tmp_path, "newcomer")
     assert (newcomer.sync(scene.remote).objects_missing, newcomer.texts()) == (0, scene.ann.texts())
+
+
+def test_a_blob_that_a_lost_erasure_left_is_deleted_or_named(scene):
+    def leave(text):
+        scene.remote.put(f"{PREFIX}/blobs/{hash_of(text.encode())}", pack(text.encode()))
+        return scene.own / "blobs" / hash_of(text.encode())
+
+    lost, unrelated = leave("*****" + LARGE[5:] + "hunter2"), leave(LARGE.upper() + "another")
+    assert (scene.erase().leftovers, lost.exists(), unrelated.exists()) == ([], False, True)
+    scene.ann.erase("large", whole=True)
+    lost = leave("*****" + LARGE[5:] + "hunter2")
+    scene.ann.sync(scene.remote)
+    scene.assert_named_until_gone([lost])
 
 
 def test_what_is_not_provably_a_copy_is_named_and_kept(scene):
@@ -141,7 +155,7 @@ def test_backups_and_other_remotes_are_named_and_left_whole(scene):
     in_backup = [
         path
         for path in backup.glob("projects/1/blobs/*/*")
-        if SECRET in zstandard.decompress(path.read_bytes())
+        if WORD in zstandard.decompress(path.read_bytes())
     ]
     scene.assert_named_until_gone(
         in_backup + [path for f in folders for path in f.glob("projects/1/[sb]*/*")]
@@ -191,7 +205,7 @@ def test_the_only_copy_of_a_record_stays_until_it_has_been_taken(scene, tmp_path
     assert copy.exists() and leftover.reason.endswith(f"move it to {PREFIX}/segments/{his.name}")
     copy.rename(copy.with_name(his.name))
     assert scene.ann.sync(scene.remote).leftovers == []
-    assert "only here" in scene.ann.texts() and SECRET not in every_byte(scene.shared)
+    assert "only here" in scene.ann.texts() and WORD not in every_byte(scene.shared)
 
 
 def test_a_copy_stays_while_this_store_has_lost_what_it_holds(scene):
