@@ -13,8 +13,8 @@ import msgspec
 from memkit.store import event, fsck
 from memkit.store.adoption import MANIFEST, RECEIPT, place_key
 from memkit.store.disk import Disk
-from memkit.store.erasing import waiting
-from memkit.store.erasure import PLANS_FOLDER, plan_names
+from memkit.store.erasure.erasing import waiting
+from memkit.store.erasure.records import PLANS_FOLDER, plan_names
 from memkit.store.errors import Damaged, MemkitError, StoreUnavailable
 from memkit.store.logfile import LogFile
 from memkit.store.manifest import Manifest, read_manifest, verify, write_checksums

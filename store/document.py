@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 
 from memkit.store.blobs import hash_of
-from memkit.store.erasure import Erased
+from memkit.store.erasure.filler import FILLER
+from memkit.store.erasure.records import Erased
 from memkit.store.errors import Damaged
 from memkit.store.event import Key, key_of
-from memkit.store.filler import FILLER
 from memkit.store.record import Hash, Record
 from memkit.store.space import Space, Writer
 

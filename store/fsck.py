@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
-from memkit.store import document, erasure, event, snapshot
+from memkit.store import document, event, snapshot
 from memkit.store.chains import FILE_FAULTS, Finding, check_log, unreferenced
-from memkit.store.erasing import waiting
+from memkit.store.erasure import records as erasure
+from memkit.store.erasure.erasing import waiting
 from memkit.store.errors import Damaged
 from memkit.store.progress import Progress, counted, unseen
 from memkit.store.record import Record

@@ -11,7 +11,7 @@ import msgspec
 
 from memkit.store.adoption import CHECKSUMS
 from memkit.store.disk import Disk
-from memkit.store.erasure import PLANS_FOLDER, plan_names
+from memkit.store.erasure.records import PLANS_FOLDER, plan_names
 from memkit.store.errors import Damaged
 from memkit.store.store import FORMAT, Store
 

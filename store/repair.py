@@ -6,7 +6,7 @@ from typing import Protocol
 
 from memkit.store.blobs import hash_of
 from memkit.store.chains import Finding, check_log
-from memkit.store.erasure import KIND as ERASURE
+from memkit.store.erasure.records import KIND as ERASURE
 from memkit.store.errors import Damaged
 from memkit.store.record import RULES_SUFFIX, Record
 from memkit.store.space import Space, Writer

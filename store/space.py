@@ -11,11 +11,20 @@ import msgspec
 
 from memkit.store.blobs import BlobBatch, Blobs, hash_of
 from memkit.store.disk import TEMPORARY_PREFIX, Disk
-from memkit.store.erasure import UNION_KIND, Edit, Erased, Erasure, Erasures, Step, plan_names, read_plan
+from memkit.store.erasure.filler import fill
+from memkit.store.erasure.masking import mask_holders
+from memkit.store.erasure.records import (
+    UNION_KIND,
+    Edit,
+    Erased,
+    Erasure,
+    Erasures,
+    Step,
+    plan_names,
+    read_plan,
+)
 from memkit.store.errors import Damaged
-from memkit.store.filler import fill
 from memkit.store.log import Cursor, Draft, Log
-from memkit.store.masking import mask_holders
 from memkit.store.record import RULES_SUFFIX, Actor, Record
 
 T = TypeVar("T")

@@ -7,7 +7,7 @@ import subprocess
 import click
 import pytest
 
-from memkit.tools.cli.app import app
+from memkit.tools.faces.cli.app import app
 from support.history import Chat
 from support.machine import CHECKOUT, MEMKIT
 

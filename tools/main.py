@@ -22,7 +22,7 @@ def main() -> None:
 def _command() -> None:
     # Collecting garbage, while importing and again at exit, would be a quarter of a search.
     gc.disable()
-    from memkit.tools.cli.app import run
+    from memkit.tools.faces.cli.app import run
 
     try:
         run()
@@ -33,7 +33,7 @@ def _command() -> None:
 def _hook(store: str | None) -> None:
     # Collecting garbage, while importing and again at exit, would be a sixth of so short a life.
     gc.disable()
-    from memkit.tools.hook.run import run
+    from memkit.tools.faces.hook.run import run
 
     run(store)
     gc.freeze()

@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from memkit.projections.cache import Cache, Unusable
 from memkit.projections.evidence import tables
-from memkit.projections.evidence.formats.model import Flaw
 from memkit.projections.evidence.view import View
+from memkit.projections.formats.model import Flaw
 from memkit.projections.search.analysis import indexable
 from memkit.projections.search.index import TextIndex, engine_errors
 from memkit.store import snapshot as snapshots

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import product
 
-from memkit.projections.evidence.formats.recognise import EXPORTS
 from memkit.projections.evidence.query import Query
 from memkit.projections.evidence.tables import ROLE_KEYS, Span
 from memkit.projections.evidence.view import Thread, View
+from memkit.projections.formats.recognise import EXPORTS
 from memkit.store.errors import Damaged
 
 _PASSAGE_CHARACTERS = 200

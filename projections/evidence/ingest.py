@@ -12,8 +12,6 @@ from zlib import crc32
 import msgspec
 
 from memkit.projections.evidence import strands
-from memkit.projections.evidence.formats.model import Entry, Flaw, Found, Reader, Revert, Title
-from memkit.projections.evidence.formats.registry import ORIGINS, reader_for
 from memkit.projections.evidence.locator import record_digest
 from memkit.projections.evidence.owners import OpenThread, Owners
 from memkit.projections.evidence.tables import (
@@ -27,9 +25,11 @@ from memkit.projections.evidence.tables import (
 )
 from memkit.projections.evidence.tree import Tree
 from memkit.projections.evidence.workplaces import Workplaces
+from memkit.projections.formats.model import Entry, Flaw, Found, Reader, Revert, Title
+from memkit.projections.formats.registry import ORIGINS, reader_for
 from memkit.projections.search.analysis import indexable
 from memkit.projections.search.index import TextIndex
-from memkit.store.filler import is_filler
+from memkit.store.erasure.filler import is_filler
 from memkit.store.record import Record
 from memkit.store.snapshot import Snapshot, Source, read_chunks
 from memkit.store.space import Space

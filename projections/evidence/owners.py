@@ -3,11 +3,11 @@
 import sqlite3
 from dataclasses import dataclass
 
-from memkit.projections.evidence.formats.model import Session
 from memkit.projections.evidence.messages import MessageWriter
 from memkit.projections.evidence.strands import Strand
 from memkit.projections.evidence.tables import ACTIVITY_BIT, THREAD_SHIFT, thread_range
 from memkit.projections.evidence.workplaces import Workplaces
+from memkit.projections.formats.model import Session
 from memkit.store.snapshot import Source
 
 

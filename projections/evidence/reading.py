@@ -3,10 +3,10 @@
 from collections import Counter
 from contextlib import suppress
 
-from memkit.projections.evidence.formats.recognise import EXPORTS
 from memkit.projections.evidence.strands import Strand
 from memkit.projections.evidence.tables import Span, thread_range
 from memkit.projections.evidence.view import View
+from memkit.projections.formats.recognise import EXPORTS
 from memkit.store.errors import Damaged
 
 # It writes a message again whenever the message changes, so one file holds several versions.

@@ -13,7 +13,7 @@ from zlib import crc32
 import msgspec
 import tantivy
 
-from memkit.projections.evidence.formats.model import Channel, Role
+from memkit.projections.formats.model import Channel, Role
 from memkit.projections.search.index import schema_with_text
 
 # Larger pages waste less around the blocks of `messages`.

@@ -4,8 +4,8 @@ from bisect import bisect_right
 
 import msgspec
 
-from memkit.projections.evidence.formats.model import Entry
 from memkit.projections.evidence.tables import entry_hash
+from memkit.projections.formats.model import Entry
 
 _NODE_BYTES = 4
 

@@ -12,12 +12,12 @@ import tantivy
 
 from memkit.projections.cache import Cache, Unusable
 from memkit.projections.evidence import strands
-from memkit.projections.evidence.formats.model import Entry
-from memkit.projections.evidence.formats.registry import reader_for
 from memkit.projections.evidence.locator import Locator, record_digest
 from memkit.projections.evidence.projects import ProjectName
 from memkit.projections.evidence.strands import Strand
 from memkit.projections.evidence.tables import Shape, Span, thread_range
+from memkit.projections.formats.model import Entry
+from memkit.projections.formats.registry import reader_for
 from memkit.projections.rules import Rules
 from memkit.store.errors import Damaged
 from memkit.store.snapshot import Project, Source

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from memkit.projections.evidence.formats.recognise import repository_named
 from memkit.projections.evidence.projects import normal_path
+from memkit.projections.formats.recognise import repository_named
 from memkit.projections.identity import identity_as_written
 from memkit.store.errors import Damaged
 from memkit.store.snapshot import Project, Source, reader_path

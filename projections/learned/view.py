@@ -20,7 +20,7 @@ from memkit.projections.learned.records import (
     ReviewNote,
     RevisionData,
 )
-from memkit.store.erasure import Erased
+from memkit.store.erasure.records import Erased
 from memkit.store.errors import Damaged
 from memkit.store.record import Record, parse
 from memkit.store.space import Space

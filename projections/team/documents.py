@@ -14,10 +14,10 @@ from sortedcontainers import SortedKeyList
 from memkit.projections.cache import Cache, Unusable
 from memkit.store import document
 from memkit.store.document import Item, heading_of, is_erased, read_content, read_item, revision_of
-from memkit.store.erasure import Erased
+from memkit.store.erasure.filler import is_filler
+from memkit.store.erasure.records import Erased
 from memkit.store.errors import Damaged
 from memkit.store.event import key_of
-from memkit.store.filler import is_filler
 from memkit.store.record import Record, parse
 from memkit.store.space import Space
 from memkit.store.store import Store

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from memkit.store import erasing
+from memkit.store.erasure import erasing
 from memkit.store.errors import Damaged, StoreUnavailable
 from memkit.store.record import Actor
 from memkit.store.space import Space

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import groupby
 
-from memkit.store import document, erasing, erasure
+from memkit.store import document
 from memkit.store.blobs import hash_of
-from memkit.store.erasure import Edit, Erasure
+from memkit.store.erasure import erasing
+from memkit.store.erasure import records as erasure
+from memkit.store.erasure.filler import FILLER, Range, merged
+from memkit.store.erasure.marks import AllMarks, Marks
+from memkit.store.erasure.masking import mask_again
+from memkit.store.erasure.records import Edit, Erasure
 from memkit.store.errors import Damaged
-from memkit.store.filler import FILLER, Range, merged
-from memkit.store.marks import AllMarks, Marks
-from memkit.store.masking import mask_again
 from memkit.store.record import Actor
 from memkit.store.space import Space
 from memkit.store.store import Store

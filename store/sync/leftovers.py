@@ -8,8 +8,8 @@ from zstandard import FRAME_HEADER
 
 from memkit.store.blobs import decompress, hash_of, is_hash
 from memkit.store.disk import TEMPORARY_PREFIX
+from memkit.store.erasure.filler import FILLER, fill
 from memkit.store.errors import Damaged
-from memkit.store.filler import FILLER, fill
 from memkit.store.record import Record
 from memkit.store.sync import segment
 from memkit.store.sync.remote import OBJECT_BYTES_MAX, Area, RemoteError

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 
 from memkit.store.blobs import hash_of, pack
-from memkit.store.erasure import Erasures
+from memkit.store.erasure.records import Erasures
 from memkit.store.errors import Damaged
 from memkit.store.record import Record
 from memkit.store.sync import leftovers, segment

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from memkit.store.erasure import is_erasure
+from memkit.store.erasure.records import is_erasure
 from memkit.store.errors import Damaged
 from memkit.store.record import Record
 from memkit.store.space import Space

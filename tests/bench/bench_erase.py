@@ -12,12 +12,12 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from memkit.store.masking import mask_again
+from memkit.store.erasure.masking import mask_again
 from memkit.store.store import Store
-from memkit.tools.check.checkup import check_store
-from memkit.tools.check.live import capture_all
-from memkit.tools.erase.run import Erasure
-from memkit.tools.erase.targets import Conversation, ExactText
+from memkit.tools.admin.erase.run import Erasure
+from memkit.tools.admin.erase.targets import Conversation, ExactText
+from memkit.tools.admin.fsck.checkup import check_store
+from memkit.tools.capture.live import capture_all
 
 
 @contextmanager

@@ -5,8 +5,8 @@ import time
 from functools import partial
 from pathlib import Path
 
-from memkit.projections.evidence.formats.recognise import folders_named
-from memkit.projections.evidence.formats.registry import reader_for
+from memkit.projections.formats.recognise import folders_named
+from memkit.projections.formats.registry import reader_for
 
 ROOTS = {"claude-code": ".claude", "codex": ".codex", "pi": ".pi"}
 CHUNK_BYTES = 256 * 1024

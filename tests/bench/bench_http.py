@@ -20,7 +20,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from memkit.store.store import Store
-from memkit.tools.access.tokens import create_token
+from memkit.tools.team.access.tokens import create_token
 from support.demo_team import decision, load_registry
 from support.machine import Machine
 from support.serving import http_server, tool_call

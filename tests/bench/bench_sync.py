@@ -22,8 +22,9 @@ from msgspec.structs import replace
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from memkit.projections.cache import discard_caches
-from memkit.store import erasing, event
+from memkit.store import event
 from memkit.store.blobs import hash_of
+from memkit.store.erasure import erasing
 from memkit.store.record import Actor
 from memkit.store.store import Store
 from memkit.tools.sync.operations import sync_project

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from memkit.projections.archive import Archive
 from memkit.store.store import Store
-from memkit.tools.hook.frame import brief_text
+from memkit.tools.faces.hook.frame import brief_text
 from memkit.tools.team import glance
 from support.journal import remember
 from support.machine import MEMKIT

@@ -12,7 +12,7 @@ from memkit.store.blobs import hash_of
 from memkit.store.record import Actor
 from memkit.store.snapshot import Snapshot, Source, add_snapshot
 from memkit.store.store import Store
-from memkit.tools.restore.write import restore
+from memkit.tools.admin.restore.write import restore
 from support.machine import SAMPLES
 
 CLAUDE = "11111111-1111-4111-8111-111111111111"

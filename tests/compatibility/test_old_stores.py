@@ -2,7 +2,7 @@ import pytest
 
 from memkit.store.record import Actor
 from memkit.store.store import Store
-from memkit.tools.browse import describers
+from memkit.tools.admin.records.description import describers
 from support import every_kind
 from support.erasing import holding
 from support.fixture_store import FIXTURES, FORMAT_1, cases_of, open_copy, tour

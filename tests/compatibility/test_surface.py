@@ -8,13 +8,13 @@ from pathlib import Path
 import click
 
 from memkit.store.store import Store
-from memkit.tools.cli.app import app
+from memkit.tools.faces.cli.app import app
+from memkit.tools.faces.mcp.profiles import owner_offers, team_offers
+from memkit.tools.faces.mcp.spec import Call
+from memkit.tools.faces.web.routes import make_app
+from memkit.tools.faces.web.visit import Site
 from memkit.tools.learned.switch import set_enabled
-from memkit.tools.mcp.profiles import owner_offers, team_offers
-from memkit.tools.mcp.spec import Call
 from memkit.tools.team.principal import SCOPES, Principal
-from memkit.tools.web.routes import make_app
-from memkit.tools.web.visit import Site
 from support.inprocess import Desk
 from support.journal import remember
 from support.machine import OUTER_ENV

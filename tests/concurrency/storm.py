@@ -23,18 +23,18 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from memkit.projections.cache import discard_caches
-from memkit.store import erasing
 from memkit.store.disk import Disk
+from memkit.store.erasure import erasing
 from memkit.store.store import Store
-from memkit.tools import settings
-from memkit.tools.erase.run import Erasure
-from memkit.tools.erase.targets import ExactText
+from memkit.tools.admin.erase.run import Erasure
+from memkit.tools.admin.erase.targets import ExactText
+from memkit.tools.admin.rebuild import rebuild
+from memkit.tools.common import settings
+from memkit.tools.faces.mcp.learned import learned_tools
+from memkit.tools.faces.mcp.spec import Call
 from memkit.tools.history import background
-from memkit.tools.history.rebuild import rebuild
 from memkit.tools.history.recall import RecallRequest, recall
 from memkit.tools.history.refresh import Progress, Refresher
-from memkit.tools.learned.mcp_tools import learned_tools
-from memkit.tools.mcp.spec import Call
 from memkit.tools.sync.operations import sync_project
 from memkit.tools.team.principal import Principal
 from memkit.tools.team.projects import resolve_project

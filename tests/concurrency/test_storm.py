@@ -10,7 +10,7 @@ import pytest
 
 from memkit.projections.team.event import read_body
 from memkit.store.store import Store
-from memkit.tools.check.checkup import check_store
+from memkit.tools.admin.fsck.checkup import check_store
 from memkit.tools.history.recall import RecallRequest, recall
 from memkit.tools.learned.switch import set_enabled
 from support.erasing import holding

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from memkit.tools.erase.targets import Conversation, Event, ExactText, Message
+from memkit.tools.admin.erase.targets import Conversation, Event, ExactText, Message
 from support.erasing import Transcript, assert_sound, erase, hits, holding, is_found, locator, outcome
 from support.team import Caller
 

@@ -7,8 +7,8 @@ import pytest
 
 from memkit.store.disk import Disk
 from memkit.store.store import Store
-from memkit.tools.erase.run import Erasure
-from memkit.tools.erase.targets import Conversation, ExactText
+from memkit.tools.admin.erase.run import Erasure
+from memkit.tools.admin.erase.targets import Conversation, ExactText
 from support.erasing import Transcript, assert_sound, holding, is_found
 from support.history import recalled
 from support.machine import SAMPLES

@@ -9,7 +9,7 @@ import pytest
 from memkit.projections.evidence.locator import mooncite_hash
 from memkit.store.errors import UsageError
 from memkit.store.store import Store
-from memkit.tools.erase.targets import Conversation, Event, History, Message, WholeProject
+from memkit.tools.admin.erase.targets import Conversation, Event, History, Message, WholeProject
 from memkit.tools.history.inspect import inspect
 from support.erasing import Transcript, assert_sound, erase, hits, holding, is_found, locator, outcome
 from support.learned import Learner

@@ -4,17 +4,17 @@ import shutil
 import pytest
 
 from memkit.projections.cache import discard_caches
-from memkit.store import erasing
 from memkit.store.disk import Disk
+from memkit.store.erasure import erasing
+from memkit.store.erasure.filler import fill
+from memkit.store.erasure.marks import AllMarks, Marks
+from memkit.store.erasure.masking import mask_again
 from memkit.store.errors import UsageError
-from memkit.store.filler import fill
-from memkit.store.marks import AllMarks, Marks
-from memkit.store.masking import mask_again
 from memkit.store.store import Store
-from memkit.tools.check.checkup import check_store
-from memkit.tools.erase.needle import Needle
-from memkit.tools.erase.run import Erasure
-from memkit.tools.erase.targets import ExactText
+from memkit.tools.admin.erase.needle import Needle
+from memkit.tools.admin.erase.run import Erasure
+from memkit.tools.admin.erase.targets import ExactText
+from memkit.tools.admin.fsck.checkup import check_store
 from support.erasing import Transcript, assert_sound, erase, hits, holding, is_found, locator, outcome
 from support.learned import Learner
 from support.team import Caller

@@ -7,10 +7,10 @@ import pytest
 from memkit.store.errors import Damaged, StoreUnavailable
 from memkit.store.record import Actor
 from memkit.store.store import Store
-from memkit.tools.check.checkup import check_store
-from memkit.tools.check.donors import donors_at
-from memkit.tools.erase.run import Erasure, confirm_erasures, waiting_erasures
-from memkit.tools.erase.targets import Event, ExactText, Unhealed
+from memkit.tools.admin.erase.run import Erasure, confirm_erasures, waiting_erasures
+from memkit.tools.admin.erase.targets import Event, ExactText, Unhealed
+from memkit.tools.admin.fsck.checkup import check_store
+from memkit.tools.admin.fsck.donors import donors_at
 from support.erasing import Transcript, assert_sound, contents, erase, holding, is_found, locator, outcome
 from support.team import Caller, copy_records
 

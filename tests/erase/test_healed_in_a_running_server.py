@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from memkit.store.store import Store
-from memkit.tools.access.grants import tokens
+from memkit.tools.team.access.grants import tokens
 from support.erasing import Transcript
 from support.inprocess import Desk
 from support.teammates import ORIGIN

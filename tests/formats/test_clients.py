@@ -8,10 +8,10 @@ from hashlib import sha256
 
 import pytest
 
-from memkit.projections.evidence.formats import opencode_dump
-from memkit.projections.evidence.formats.model import Session
-from memkit.projections.evidence.formats.recognise import folders_named, is_candidate, recognise
-from memkit.projections.evidence.formats.side_files import BLOCK_BYTES_MAX
+from memkit.projections.formats import opencode_dump
+from memkit.projections.formats.model import Session
+from memkit.projections.formats.recognise import folders_named, is_candidate, recognise
+from memkit.projections.formats.side_files import BLOCK_BYTES_MAX
 from support.transcripts import SAMPLES, abandoned, entries, evidence, jsonl, scan
 
 

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memkit.projections.evidence.formats.model import RECORD_BYTES_MAX
-from memkit.projections.evidence.formats.recognise import folders_named, recognise
-from memkit.projections.evidence.formats.registry import ORIGINS, reader_for
+from memkit.projections.formats.model import RECORD_BYTES_MAX
+from memkit.projections.formats.recognise import folders_named, recognise
+from memkit.projections.formats.registry import ORIGINS, reader_for
 from support.transcripts import entries, evidence, flaws, sample_files, scan
 
 

@@ -4,8 +4,8 @@ import json
 import tracemalloc
 from itertools import chain, repeat
 
-from memkit.projections.evidence.formats import splitter
-from memkit.projections.evidence.formats.registry import reader_for
+from memkit.projections.formats import splitter
+from memkit.projections.formats.registry import reader_for
 from support.transcripts import entries, evidence, flaws, scan
 
 

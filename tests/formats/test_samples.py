@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import pytest
 
-from memkit.projections.evidence.formats.model import Revert, Title
-from memkit.projections.evidence.formats.recognise import folders_named, owner_of
-from memkit.projections.evidence.formats.registry import ORIGINS, reader_for
+from memkit.projections.formats.model import Revert, Title
+from memkit.projections.formats.recognise import folders_named, owner_of
+from memkit.projections.formats.registry import ORIGINS, reader_for
 from support.transcripts import SAMPLES, abandoned, entries, evidence, flaws, sample_files, scan
 
 EXPECTED = [json.loads(line) for line in (SAMPLES / "expected.jsonl").read_bytes().splitlines()]

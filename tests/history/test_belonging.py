@@ -11,8 +11,8 @@ import pytest
 
 from memkit.store.snapshot import Project
 from memkit.store.store import Store
-from memkit.tools.area import Area
 from memkit.tools.capture.exclusions import exclude
+from memkit.tools.common.area import Area
 from memkit.tools.history.refresh import Refresher
 from support.erasing import holding
 from support.history import Chat, recalled

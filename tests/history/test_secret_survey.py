@@ -9,8 +9,8 @@ import pytest
 from memkit.store.errors import UsageError
 from memkit.store.record import Actor
 from memkit.store.store import Store
-from memkit.tools.secrets.stored import keep_number, stored_secret
-from memkit.tools.secrets.survey import survey
+from memkit.tools.admin.secrets.stored import keep_number, stored_secret
+from memkit.tools.admin.secrets.survey import survey
 from support.erasing import holding
 from support.history import Chat
 from support.learned import Learner, pi_header, pi_message

@@ -7,7 +7,7 @@ import os
 import shutil
 
 from memkit.store.store import Store
-from memkit.tools.history.status import status
+from memkit.tools.admin.status import status
 from support.history import Chat, recalled, states
 from support.machine import SAMPLES
 from support.transcripts import jsonl

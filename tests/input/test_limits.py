@@ -9,7 +9,7 @@ import zipfile
 import pytest
 import zstandard
 
-from memkit.projections.evidence.formats.model import RECORD_BYTES_MAX
+from memkit.projections.formats.model import RECORD_BYTES_MAX
 from memkit.store.blobs import BLOB_BYTES_MAX
 from memkit.store.logfile import LINE_BYTES_MAX
 from memkit.store.store import Store

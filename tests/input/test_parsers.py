@@ -15,8 +15,8 @@ from memkit.store.fsck import check
 from memkit.store.logfile import LogFile, Tip
 from memkit.store.record import Actor, parse
 from memkit.store.store import Store
-from memkit.tools.dates import parse_date
-from memkit.tools.settings import config_dir
+from memkit.tools.common.dates import parse_date
+from memkit.tools.common.settings import config_dir
 from support.history import Chat
 from support.inprocess import Desk
 

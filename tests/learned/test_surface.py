@@ -6,7 +6,7 @@ import shutil
 import anyio
 import pytest
 
-from memkit.projections.evidence.formats.echoes import holds_memkit_output
+from memkit.projections.formats.echoes import holds_memkit_output
 from memkit.store.record import Actor
 from memkit.tools.learned.status import learned_status
 from support.erasing import holding

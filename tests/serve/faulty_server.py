@@ -5,10 +5,10 @@ import sys
 import threading
 import time
 
-from memkit.tools.mcp.answers import Delivery, Offer
-from memkit.tools.mcp.server import make_server
-from memkit.tools.mcp.spec import Reply, Tool
-from memkit.tools.mcp.stdio import serve_stdio
+from memkit.tools.faces.mcp.answers import Delivery, Offer
+from memkit.tools.faces.mcp.server import make_server
+from memkit.tools.faces.mcp.spec import Reply, Tool
+from memkit.tools.faces.mcp.stdio import serve_stdio
 
 
 class Panic(BaseException):

@@ -18,9 +18,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memkit.store.errors import MemkitError
-from memkit.tools.bridge.config import Endpoint, read_config
-from memkit.tools.bridge.exchange import MESSAGE_BYTES_MAX, events
-from memkit.tools.bridge.relay import Relay
+from memkit.tools.faces.bridge.config import Endpoint, read_config
+from memkit.tools.faces.bridge.exchange import MESSAGE_BYTES_MAX, events
+from memkit.tools.faces.bridge.relay import Relay
 from support.caps import caps_on
 from support.serving import bridge_config, piped, request
 

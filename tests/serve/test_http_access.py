@@ -13,7 +13,7 @@ from http.client import HTTPResponse
 import pytest
 
 from memkit.store.store import Store
-from memkit.tools.access.tokens import create_token, revoke_tokens
+from memkit.tools.team.access.tokens import create_token, revoke_tokens
 from support.caps import MIB, caps_on
 from support.demo_team import PRINCIPALS, decision, load_registry, token_of
 from support.machine import Machine

@@ -7,7 +7,7 @@ import unicodedata
 import pytest
 
 from memkit.store.event import canonical_hash
-from memkit.tools.text import printable, visible, visible_json
+from memkit.tools.common.text import printable, visible, visible_json
 from support.history import Chat
 from support.serving import piped
 from support.team import arguments

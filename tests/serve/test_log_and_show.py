@@ -10,7 +10,7 @@ from memkit.store.blobs import hash_of
 from memkit.store.disk import Disk
 from memkit.store.record import Actor
 from memkit.store.store import Store
-from memkit.tools.records.listing import Selection, entries
+from memkit.tools.admin.records.listing import Selection, entries
 from support.machine import MEMKIT
 from support.team import Caller
 

@@ -3,7 +3,7 @@ import json
 import pytest
 from mcp import MCPError
 
-from memkit.tools.mcp.large_results import LargeResults
+from memkit.tools.faces.mcp.large_results import LargeResults
 from support.serving import piped, request
 
 HISTORY = ["recall", "inspect", "status"]

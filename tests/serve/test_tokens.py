@@ -5,9 +5,9 @@ import pytest
 
 from memkit.store.errors import MemkitError, UsageError
 from memkit.store.store import Store
-from memkit.tools.access.grants import authenticate
-from memkit.tools.access.principals import Loaded, load_principals, read_principals
-from memkit.tools.access.tokens import create_token, list_tokens, parse_expiry, revoke_tokens
+from memkit.tools.team.access.grants import authenticate
+from memkit.tools.team.access.principals import Loaded, load_principals, read_principals
+from memkit.tools.team.access.tokens import create_token, list_tokens, parse_expiry, revoke_tokens
 from support.demo_team import READ, WRITE, principal, sha256, token_of
 from support.serving import piped
 

@@ -6,10 +6,10 @@ import threading
 
 import pytest
 
-from memkit.store import erasing
 from memkit.store.backup import back_up
 from memkit.store.blobs import hash_of
 from memkit.store.disk import Disk
+from memkit.store.erasure import erasing
 from memkit.store.errors import Damaged
 from memkit.store.manifest import read_manifest, verify
 from memkit.store.record import Actor

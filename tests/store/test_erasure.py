@@ -3,14 +3,14 @@ import json
 import pytest
 
 from memkit.projections.cache import discard_caches
-from memkit.store import erasing
 from memkit.store.blobs import hash_of
-from memkit.store.erasing import Cuts
-from memkit.store.erasure import Erased
+from memkit.store.erasure import erasing
+from memkit.store.erasure.erasing import Cuts
+from memkit.store.erasure.filler import Range
+from memkit.store.erasure.marks import AllMarks, Copies, Holder, Marks, fingerprint
+from memkit.store.erasure.masking import mask_again
+from memkit.store.erasure.records import Erased
 from memkit.store.errors import Damaged
-from memkit.store.filler import Range
-from memkit.store.marks import AllMarks, Copies, Holder, Marks, fingerprint
-from memkit.store.masking import mask_again
 from memkit.store.record import Actor
 from memkit.store.store import Store
 

@@ -7,10 +7,11 @@ from functools import partial
 from typing import NamedTuple
 
 from memkit.projections.cache import discard_caches
-from memkit.store import adoption, backup, erasing, fsck, manifest, repair
+from memkit.store import adoption, backup, fsck, manifest, repair
 from memkit.store.blobs import hash_of, unpack
+from memkit.store.erasure import erasing
+from memkit.store.erasure.filler import Range
 from memkit.store.errors import MemkitError
-from memkit.store.filler import Range
 from memkit.store.record import Actor
 from memkit.store.store import Store
 from memkit.store.sync import segment

@@ -7,8 +7,8 @@ import msgspec
 import zstandard
 
 from memkit.store.store import Store
-from memkit.tools.check.checkup import check_store
-from memkit.tools.erase.run import Erasure
+from memkit.tools.admin.erase.run import Erasure
+from memkit.tools.admin.fsck.checkup import check_store
 from memkit.tools.history.inspect import inspect
 from memkit.tools.history.recall import RecallRequest, recall
 

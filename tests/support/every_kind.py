@@ -7,7 +7,7 @@ from unittest import mock
 from memkit.store import system
 from memkit.store.record import Actor
 from memkit.store.store import Store
-from memkit.tools.secrets.stored import keep_number, stored_secret
+from memkit.tools.admin.secrets.stored import keep_number, stored_secret
 from support.history import Chat
 from support.inprocess import Desk
 from support.learned import GLOBAL, UNANCHORED, guards

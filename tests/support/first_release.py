@@ -4,7 +4,7 @@ from memkit.store.event import key_of
 from memkit.store.project import REGISTRATION, Registered
 from memkit.store.record import Actor
 from memkit.store.store import Store
-from memkit.tools.team.projects import place_of
+from memkit.tools.common.project_ids import place_of
 
 
 def start_project(machine, clone, address):

@@ -9,10 +9,10 @@ from starlette.requests import Request
 from memkit.store.blobs import hash_of, pack
 from memkit.store.record import seal
 from memkit.store.store import Store
-from memkit.tools.hook.inject import Conversation, inject
+from memkit.tools.faces.hook.inject import Conversation, inject
+from memkit.tools.faces.web.routes import make_app
+from memkit.tools.faces.web.visit import Site
 from memkit.tools.learned.switch import set_enabled
-from memkit.tools.web.routes import make_app
-from memkit.tools.web.visit import Site
 from support import every_kind
 from support.history import Chat
 from support.inprocess import Desk

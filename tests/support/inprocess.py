@@ -9,9 +9,9 @@ from unittest import mock
 from click.testing import CliRunner
 
 from memkit.store.store import Store
-from memkit.tools.cli import app
-from memkit.tools.mcp.profiles import owner_offers
-from memkit.tools.mcp.spec import Call
+from memkit.tools.faces.cli import app
+from memkit.tools.faces.mcp.profiles import owner_offers
+from memkit.tools.faces.mcp.spec import Call
 
 
 class Done(NamedTuple):

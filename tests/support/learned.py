@@ -1,10 +1,10 @@
 """Calling the learned-memory tools in this process, over transcripts in a scratch home."""
 
 from memkit.store.store import Store
+from memkit.tools.faces.mcp.learned import learned_tools
+from memkit.tools.faces.mcp.spec import Call
 from memkit.tools.history.recall import RecallRequest, recall
-from memkit.tools.learned.mcp_tools import learned_tools
 from memkit.tools.learned.switch import set_enabled
-from memkit.tools.mcp.spec import Call
 from support.transcripts import jsonl
 
 GLOBAL = {"kind": "global"}

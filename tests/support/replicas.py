@@ -6,10 +6,11 @@ from pathlib import Path
 import zstandard
 
 from memkit.projections.cache import discard_caches
-from memkit.store import erasing, fsck
+from memkit.store import fsck
 from memkit.store.blobs import hash_of, pack
 from memkit.store.disk import Disk
-from memkit.store.filler import Range
+from memkit.store.erasure import erasing
+from memkit.store.erasure.filler import Range
 from memkit.store.record import Actor
 from memkit.store.store import Store
 from memkit.store.sync.exchange import Exchange

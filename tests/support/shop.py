@@ -8,7 +8,7 @@ from pathlib import Path
 
 from memkit.store.record import Actor
 from memkit.store.store import Store
-from memkit.tools import settings
+from memkit.tools.common import settings
 from memkit.tools.history.recall import RecallRequest, recall
 from memkit.tools.team import authoring
 from memkit.tools.team.principal import Principal

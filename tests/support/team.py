@@ -8,8 +8,8 @@ from pathlib import Path
 
 from memkit.store.record import Actor
 from memkit.store.store import Store
-from memkit.tools.mcp.spec import Call
-from memkit.tools.team.mcp_tools import team_tools
+from memkit.tools.faces.mcp.spec import Call
+from memkit.tools.faces.mcp.team import team_tools
 from memkit.tools.team.principal import SCOPES, Principal
 from memkit.tools.team.projects import resolve_project
 from support.machine import CHECKOUT

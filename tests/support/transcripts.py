@@ -8,10 +8,10 @@ from pathlib import Path
 
 import zstandard
 
-from memkit.projections.evidence.formats import opencode_dump
-from memkit.projections.evidence.formats.model import Entry, Flaw
-from memkit.projections.evidence.formats.recognise import is_candidate, recognise
-from memkit.projections.evidence.formats.registry import reader_for
+from memkit.projections.formats import opencode_dump
+from memkit.projections.formats.model import Entry, Flaw
+from memkit.projections.formats.recognise import is_candidate, recognise
+from memkit.projections.formats.registry import reader_for
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 ROOTS = {

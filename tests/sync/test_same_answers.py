@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from memkit.store import log, system
 from memkit.store.errors import MemkitError
-from memkit.tools.cli.app import app
+from memkit.tools.faces.cli.app import app
 from memkit.tools.sync import remotes
 from support.machine import OUTER_ENV
 from support.replicas import Interrupted, every_byte

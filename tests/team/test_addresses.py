@@ -8,8 +8,8 @@ import pytest
 
 from memkit.projections.identity import canonical_identity, spellings
 from memkit.store.store import Store
-from memkit.tools.repository import find_repository, identity_of_url
-from memkit.tools.team.projects import locate, place_of
+from memkit.tools.common.project_ids import locate, place_of
+from memkit.tools.common.repository import find_repository, identity_of_url
 from support.first_release import start_project
 from support.journal import remember
 from support.machine import CHECKOUT

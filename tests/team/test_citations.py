@@ -2,7 +2,7 @@ import json
 import uuid
 
 from memkit.projections.evidence.locator import Locator, record_digest
-from memkit.tools.team.cited import citing_events
+from memkit.tools.history.cited_by import citing_events
 from memkit.tools.team.pins import with_pins
 from support.team import Caller, arguments, copy_records, token_holder
 

@@ -12,8 +12,8 @@ from memkit.store.errors import MemkitError
 from memkit.store.event import canonical_hash
 from memkit.store.record import Actor
 from memkit.store.store import Store
-from memkit.tools.access.principals import Entry
 from memkit.tools.team import authoring
+from memkit.tools.team.access.principals import Entry
 from memkit.tools.team.documents import health
 from memkit.tools.team.registry import load_registry
 from memkit.tools.team.schemas import DocumentsFile, ProjectsFile

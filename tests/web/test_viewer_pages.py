@@ -5,8 +5,8 @@ from datetime import date
 import pytest
 
 from memkit.projections.team.activity import Day
-from memkit.tools.web.chart import chart
-from memkit.tools.web.markup import markdown
+from memkit.tools.faces.web.chart import chart
+from memkit.tools.faces.web.markup import markdown
 from support.machine import SAMPLES
 from support.shop import AGREEMENT, PRICES, SECRET, SECRET_BODY, write_conversation
 from support.team import Caller, copy_records

@@ -10,7 +10,7 @@ from typing import IO, TYPE_CHECKING, Literal, NamedTuple
 
 import zstandard
 
-from memkit.projections.evidence.formats.recognise import is_candidate
+from memkit.projections.formats.recognise import is_candidate
 from memkit.store.errors import MemkitError
 from memkit.tools.capture.roots import Root
 
@@ -215,7 +215,7 @@ def _database_contents(path: str) -> Iterator[Content]:
     import sqlite3
     from pathlib import Path
 
-    from memkit.projections.evidence.formats.opencode_dump import UnknownSchema, sessions
+    from memkit.projections.formats.opencode_dump import UnknownSchema, sessions
 
     try:
         with _read_errors():

@@ -17,8 +17,8 @@ from memkit.tools.capture.content import Unreadable, open_contents
 from memkit.tools.capture.projects import Projects, folders_in, identity_in
 from memkit.tools.capture.roots import readable_roots
 from memkit.tools.capture.watch import Watch
-from memkit.tools.paths import true_path
-from memkit.tools.repository import find_repository, local_actor
+from memkit.tools.common.paths import true_path
+from memkit.tools.common.repository import find_repository, local_actor
 
 
 class Surveyed(NamedTuple):

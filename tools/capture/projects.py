@@ -8,18 +8,18 @@ from functools import cached_property
 from pathlib import Path
 
 from memkit.projections.archive import Archive
-from memkit.projections.evidence.formats.recognise import folders_named, owner_of, repository_named
+from memkit.projections.formats.recognise import folders_named, owner_of, repository_named
 from memkit.projections.identity import canonical_identity
 from memkit.projections.rules import Rules
 from memkit.store.errors import MemkitError
 from memkit.store.snapshot import Project, path_text, reader_path, source_key
 from memkit.store.store import Store
-from memkit.tools import paths
-from memkit.tools.area import Area
 from memkit.tools.capture.content import open_contents
 from memkit.tools.capture.roots import Root
-from memkit.tools.paths import slug
-from memkit.tools.repository import find_repository, identity_of_url
+from memkit.tools.common import paths
+from memkit.tools.common.area import Area
+from memkit.tools.common.paths import slug
+from memkit.tools.common.repository import find_repository, identity_of_url
 
 _FOLDER_BYTES_MAX = 4096
 

@@ -8,15 +8,15 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from memkit.projections.evidence.formats.recognise import is_candidate, kindred
-from memkit.projections.evidence.formats.registry import ORIGINS
+from memkit.projections.formats.recognise import is_candidate, kindred
+from memkit.projections.formats.registry import ORIGINS
 from memkit.projections.rules import ROOT, Rule, Rules, RuleText, rule_key
 from memkit.store.disk import Disk
 from memkit.store.errors import MemkitError, UsageError
 from memkit.store.snapshot import path_text, reader_path
 from memkit.store.store import Store
-from memkit.tools import paths, settings
-from memkit.tools.repository import local_actor
+from memkit.tools.common import paths, settings
+from memkit.tools.common.repository import local_actor
 
 _SETTINGS = "sources.json"
 _PI_SETTINGS = "settings.json"

@@ -11,7 +11,7 @@ from typing import Literal
 import msgspec
 
 from memkit.projections.archive import Archive
-from memkit.projections.evidence.formats.recognise import kindred
+from memkit.projections.formats.recognise import kindred
 from memkit.projections.rules import Rules
 from memkit.store.record import Actor
 from memkit.store.snapshot import path_text
@@ -23,7 +23,7 @@ from memkit.tools.capture.archiver import Archiver, Outcome, State
 from memkit.tools.capture.content import Fault, Gone, Unreadable
 from memkit.tools.capture.roots import Root, pi_projects, readable_roots
 from memkit.tools.capture.watch import LiveFile, Watch, live_file
-from memkit.tools.repository import login
+from memkit.tools.common.repository import login
 
 _FULL_LOOK_EVERY_S = 30
 # Batches share their flushes. The first is small, so that the newest conversations are soon searchable.

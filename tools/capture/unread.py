@@ -68,7 +68,7 @@ def _old_opencode(folder: str) -> Iterator[Unread]:
     for name, pattern in (("storage", "session/*/*.json"), ("project", "*/storage/session/info/*.json")):
         files = glob.iglob(pattern, root_dir=f"{folder}/{name}") if os.path.isdir(f"{folder}/{name}") else ()
         if sessions := {os.path.basename(file).removesuffix(".json") for file in files}:
-            from memkit.projections.evidence.formats.opencode_dump import session_ids
+            from memkit.projections.formats.opencode_dump import session_ids
 
             with suppress(OSError, sqlite3.Error):
                 sessions -= session_ids(f"{folder}/opencode.db")

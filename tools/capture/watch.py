@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from memkit.projections.evidence.formats.recognise import kindred
+from memkit.projections.formats.recognise import kindred
 from memkit.tools.capture.roots import Root
 
 DEPTH_MAX = 64

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from memkit.tools.clients.claude_code import legacy_settings
 from memkit.tools.clients.ledger import Part, Registration
-from memkit.tools.settings import xdg_dir
+from memkit.tools.common.settings import xdg_dir
 
 # Codex gives a server almost no environment, and a client started from a desktop has little.
 _PASSED_ON = (

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from memkit.tools import settings
+from memkit.tools.common import settings
 
 NAME = "clients.json"
 

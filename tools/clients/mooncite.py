@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from memkit.projections.rules import Rules
 from memkit.store.store import Store
-from memkit.tools import settings
 from memkit.tools.capture.roots import Root, added_roots, automatic_roots
+from memkit.tools.common import settings
 
 
 class _Source(Struct):

@@ -24,7 +24,7 @@ from memkit.store.errors import MemkitError
 from memkit.store.store import LITTER
 from memkit.tools import VERSION
 from memkit.tools.clients.launcher import launcher_path, launcher_target
-from memkit.tools.settings import xdg_dir
+from memkit.tools.common.settings import xdg_dir
 
 _PACKAGES = [Path(package.__path__[0]) for package in (memkit.store, memkit.projections, memkit.tools)]
 _COPY_NAME = re.compile(rf"[0-9][^/]*-[0-9a-f]{{12}}|{re.escape(TEMPORARY_PREFIX)}[0-9a-f]{{16}}")

@@ -10,7 +10,7 @@ from memkit.tools.clients.catalogue import hook_command, server_command
 from memkit.tools.clients.install import Change, Plan
 from memkit.tools.clients.launcher import launcher_path
 from memkit.tools.clients.status import ClientState, tilde
-from memkit.tools.text import printable
+from memkit.tools.common.text import printable
 
 _APPROVALS = {
     "claude-code": "restart it, and approve memkit's tools when asked, or allow mcp__memkit in /permissions.",

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta
 
 from memkit.store.errors import UsageError
-from memkit.tools.text import has_controls
+from memkit.tools.common.text import has_controls
 
 T = TypeVar("T")
 

@@ -10,9 +10,9 @@ from memkit.projections.secrets import mask
 from memkit.store.errors import Damaged, UsageError
 from memkit.store.snapshot import Chunk, Source
 from memkit.store.store import Store
+from memkit.tools.common.text import one_line, printable
 from memkit.tools.history.inspect import Unresolved, find_spans
 from memkit.tools.history.results import Result, SpanFacts, span_facts, with_fresh_view
-from memkit.tools.text import one_line, printable
 
 _PREFIX_CHARACTERS_MIN = 4
 

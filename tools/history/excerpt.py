@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from memkit.projections.secrets import Secret, find_secrets, mask
 from memkit.projections.secrets.detector import merged
-from memkit.tools.text import cut_to_bytes, printable
+from memkit.tools.common.text import cut_to_bytes, printable
 
 EXCERPT_BYTES_MAX = 1024
 # Longer than any secret, private keys included.

@@ -1,11 +1,12 @@
 """Why a miss may not be conclusive."""
 
 from memkit.projections.evidence.flaws import HIDES_TEXT, file_flaws, may_hide_text
-from memkit.projections.evidence.formats.recognise import EXPORTS, kindred
 from memkit.projections.evidence.scope import Scope
+from memkit.projections.formats.recognise import EXPORTS, kindred
+from memkit.store.store import Store
 from memkit.tools.capture.accounts import ANY_ORIGIN, Account
+from memkit.tools.common.text import count
 from memkit.tools.history.refresh import Coverage
-from memkit.tools.text import count
 
 
 def coverage_gaps(scope: Scope, coverage: Coverage) -> list[str]:
@@ -44,3 +45,13 @@ def _may_hold_text(file: Account, scope: Scope) -> bool:
     # An export has no folders, so it holds nothing of a project that is one.
     places = [view.place(place) for place in scope.places or ()] if not scope.origin else []
     return not (is_export and places and all(place.origin not in EXPORTS for place in places))
+
+
+def standing_note(store: Store) -> str | None:
+    """What someone who searches a backup or a copy should know."""
+    if (standing := store.standing()) == "own":
+        return None
+    return (
+        f"This store is a {standing}, so it is only read, and new conversations are not archived into it. "
+        "`memkit backup --adopt DIR` changes that."
+    )

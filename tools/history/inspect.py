@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 from msgspec import UNSET, UnsetType, field
 
 from memkit.projections.evidence import reading, resolve, strands
-from memkit.projections.evidence.formats.model import Entry
 from memkit.projections.evidence.locator import Locator, MoonciteLocator, parse_locator
 from memkit.projections.evidence.tables import Span
 from memkit.projections.evidence.view import View
+from memkit.projections.formats.model import Entry
 from memkit.projections.secrets import find_secrets
 from memkit.store.errors import Damaged
 from memkit.store.store import Store

@@ -10,11 +10,11 @@ from memkit.projections.evidence.view import Thread, View
 from memkit.projections.secrets import mask
 from memkit.store.errors import Damaged
 from memkit.store.store import Store
+from memkit.tools.common.text import one_line
 from memkit.tools.history.excerpt import opening
 from memkit.tools.history.places import places_for
 from memkit.tools.history.refresh import Coverage
 from memkit.tools.history.results import timestamp, with_fresh_view
-from memkit.tools.text import one_line
 
 _OPENING_SPANS_MAX = 12
 

@@ -6,7 +6,7 @@ from memkit.projections.evidence.projects import TOKEN, project_token
 from memkit.projections.evidence.scope import InvalidScope
 from memkit.projections.evidence.view import Place, View
 from memkit.store.snapshot import Project
-from memkit.tools.area import Area
+from memkit.tools.common.area import Area
 
 
 def places_for(view: View, project: str) -> list[Place]:

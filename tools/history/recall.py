@@ -9,7 +9,6 @@ from msgspec import UNSET, UnsetType
 
 from memkit.projections.evidence import resolve
 from memkit.projections.evidence.copies import previews
-from memkit.projections.evidence.formats.model import Entry
 from memkit.projections.evidence.key_search import KeySearch, keys_in
 from memkit.projections.evidence.locator import parse_locator
 from memkit.projections.evidence.projects import TOKEN
@@ -19,20 +18,20 @@ from memkit.projections.evidence.scope import InvalidScope, Scope, threads_of_se
 from memkit.projections.evidence.search import Order, Search
 from memkit.projections.evidence.tables import Tag
 from memkit.projections.evidence.view import View
+from memkit.projections.formats.model import Entry
 from memkit.projections.secrets import find_secrets, mask
 from memkit.store.errors import Damaged, MemkitError
 from memkit.store.store import Store
+from memkit.tools.common.text import count
 from memkit.tools.history.arguments import RecallArguments
 from memkit.tools.history.excerpt import excerpt, excerpt_around
-from memkit.tools.history.gaps import coverage_gaps
+from memkit.tools.history.gaps import coverage_gaps, standing_note
 from memkit.tools.history.places import places_for
 from memkit.tools.history.refresh import Coverage
 from memkit.tools.history.results import Next, Result, SpanFacts, milliseconds, span_facts, with_fresh_view
-from memkit.tools.opening import standing_note
-from memkit.tools.text import count
 
 if TYPE_CHECKING:
-    from memkit.tools.team.cited import CitingEvent
+    from memkit.tools.history.cited_by import CitingEvent
 
 Outcome = Literal["invalid_scope", "unavailable", "matches", "weak_leads", "inconclusive", "no_match"]
 
@@ -119,7 +118,7 @@ def recall(store: Store, request: RecallRequest) -> Recall:
     query = Query(request.query)
     result = with_fresh_view(store, lambda view, coverage: _recall(view, coverage, request, query))
     if result.candidates and store.project_ids():
-        from memkit.tools.team.cited import citing_events
+        from memkit.tools.history.cited_by import citing_events
 
         # A fault in team memory must not cost the search.
         with suppress(MemkitError, OSError):

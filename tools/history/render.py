@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING
 from msgspec import UNSET
 
 from memkit.projections.evidence.query import Query
+from memkit.tools.common.text import cut_to_bytes
 from memkit.tools.history.excerpt import excerpt
 from memkit.tools.history.recall import Candidate, Recall
 from memkit.tools.history.results import Next, SpanFacts
-from memkit.tools.text import cut_to_bytes, size
 
 if TYPE_CHECKING:
     from memkit.tools.history.inspect import Inspection
-    from memkit.tools.history.status import Status
 
 _TEXT_BYTES_MAX = 19_000
 _COMPACT_EXCERPT_BYTES = 280
@@ -99,7 +98,7 @@ def recall_text(result: Recall, *, compact: bool) -> str:
     closing = [f"{verdict('recall', result.outcome, result.conclusive)} {result.meaning}"]
     closing += [f"Warning: {warning}" for warning in result.warnings]
     step = "memkit_inspect(evidence_id) verifies one and shows its context." if compact and blocks else None
-    return "\n\n".join([*blocks, "\n".join([*closing, f"Next: {step or _next(result.next)}"])])
+    return "\n\n".join([*blocks, "\n".join([*closing, f"Next: {step or next_text(result.next)}"])])
 
 
 def inspection_text(result: "Inspection") -> str:
@@ -119,33 +118,10 @@ def inspection_text(result: "Inspection") -> str:
         lines.append(f"\n{heading}\n{text}{more if span.omitted_bytes or text != span.text else ''}")
     if result.message is not UNSET and result.message != result.meaning:
         lines.append(f"\n{result.message}")
-    return "\n".join([*lines, f"\nNext: {_next(result.next)}"])
+    return "\n".join([*lines, f"\nNext: {next_text(result.next)}"])
 
 
-def status_text(result: "Status") -> str:
-    origins = ", ".join(
-        f"{origin} {files}" for origin, files in result.source_files_by_origin.items() if files
-    )
-    lines = [
-        f"{verdict('status', result.outcome, not result.capturing)} {result.meaning}",
-        f"Archived: {result.source_files} files ({origins or 'none'}), {size(result.archived_bytes)}",
-        (
-            f"Searchable: {result.conversations} conversations, "
-            f"{result.evidence_spans} spans; coverage {result.coverage}"
-        ),
-        f"Last capture: {result.last_capture_at or 'never'}",
-        f"Clients: {', '.join(f'{client} {state}' for client, state in result.registrations.items())}",
-        *(f"{p.state}: {p.origin} {cut_to_bytes(p.path, 300)}: {p.reason}" for p in result.problems),
-    ]
-    if result.learned_memory is not UNSET:
-        lines.append(
-            f"Learned memory: {result.learned_memory['outcome']}, "
-            f"{result.learned_memory['memories']} memories"
-        )
-    return "\n".join([*lines, f"Next: {_next(result.next)}"])
-
-
-def _next(step: Next | None) -> str:
+def next_text(step: Next | None) -> str:
     if step is None:
         return "none"
     arguments = (

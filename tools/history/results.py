@@ -8,12 +8,12 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from memkit.projections.evidence.cache import Evidence
-from memkit.projections.evidence.formats.model import Entry
 from memkit.projections.evidence.tables import Span
 from memkit.projections.evidence.view import View
+from memkit.projections.formats.model import Entry
 from memkit.store.store import Store
+from memkit.tools.common.text import printable
 from memkit.tools.history.refresh import Coverage, Refresher
-from memkit.tools.text import printable
 
 T = TypeVar("T")
 

@@ -13,24 +13,24 @@ from typing import Any, TypeVar, get_args
 import msgspec
 
 from memkit.projections.evidence import strands
-from memkit.projections.evidence.formats.housekeeping import is_housekeeping
-from memkit.projections.evidence.formats.model import Entry
-from memkit.projections.evidence.formats.recognise import folders_named
 from memkit.projections.evidence.locator import Locator, parse_locator
 from memkit.projections.evidence.projects import ProjectName
 from memkit.projections.evidence.tables import Span
 from memkit.projections.evidence.view import View
+from memkit.projections.formats.housekeeping import is_housekeeping
+from memkit.projections.formats.model import Entry
+from memkit.projections.formats.recognise import folders_named
 from memkit.projections.learned.records import Anchor, Facts, Fault
 from memkit.projections.learned.view import Revision
 from memkit.store.errors import Damaged, UsageError
 from memkit.store.snapshot import Project
 from memkit.store.store import Store
+from memkit.tools.common.text import one_line
 from memkit.tools.history.citation import Uncitable, cite_in
 from memkit.tools.history.inspect import Unresolved, find_spans, inspect_in, read_any
 from memkit.tools.history.live import SourceState, check_live
 from memkit.tools.history.refresh import Coverage
 from memkit.tools.history.results import span_facts, with_fresh_view
-from memkit.tools.text import one_line
 
 T = TypeVar("T")
 

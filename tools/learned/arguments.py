@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 
 from memkit.projections.learned.records import UUID_PATTERN, Decision, Relation, Salience
 from memkit.store.errors import UsageError
-from memkit.tools.text import has_controls, one_line
+from memkit.tools.common.text import has_controls, one_line
 
 MEMORY_ID = re.compile(rf"(?:memkit|mooncite)-memory:({UUID_PATTERN})")
 CANDIDATE_ID = re.compile(rf"(?:memkit|mooncite)-skill-candidate:({UUID_PATTERN})")

@@ -5,7 +5,7 @@ from memkit.projections.learned import records
 from memkit.projections.learned.cache import Learned
 from memkit.projections.learned.records import DeletionData
 from memkit.projections.learned.view import Memory, View
-from memkit.store import erasing
+from memkit.store.erasure import erasing
 from memkit.store.record import Actor, Record
 from memkit.store.space import Writer
 from memkit.store.store import Store

@@ -8,11 +8,11 @@ from memkit.projections.learned.cache import Learned
 from memkit.projections.learned.records import QUARANTINE, Anchor, Fault, QuarantineData
 from memkit.projections.learned.view import Revision, View
 from memkit.store.store import Store
+from memkit.tools.common.repository import local_actor
 from memkit.tools.learned.anchors import FAULTS, QUARANTINING, Anchors, Standing, locators, worst
 from memkit.tools.learned.arguments import Inspect, InspectCandidate
 from memkit.tools.learned.lookup import candidate_named, revision_named
 from memkit.tools.learned.results import Result, Results
-from memkit.tools.repository import local_actor
 
 _SKILLS_SHOWN_MAX = 8
 _VERIFYING = ("verified", "archived")

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from memkit.tools.common.text import cut_to_bytes
 from memkit.tools.learned.results import Result
-from memkit.tools.text import cut_to_bytes
 
 _TEXT_BYTES_MAX = 19_000
 _SHARE_BYTES = 13_000

@@ -5,7 +5,7 @@ from typing import Any
 
 from memkit.projections.learned.view import Candidate, Lifecycle, Revision, View
 from memkit.projections.secrets import mask
-from memkit.tools.text import printable
+from memkit.tools.common.text import printable
 
 Result = dict[str, Any]
 

@@ -9,8 +9,8 @@ from memkit.projections.evidence.scope import InvalidScope
 from memkit.projections.evidence.view import View
 from memkit.store.errors import UsageError
 from memkit.store.snapshot import Project, path_text
+from memkit.tools.common.repository import find_repository
 from memkit.tools.history.places import places_for
-from memkit.tools.repository import find_repository
 
 
 class ProjectScope(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 
 from memkit.store.errors import MemkitError
-from memkit.tools import settings
+from memkit.tools.common import settings
 
 FILE = "learned-memory.json"
 

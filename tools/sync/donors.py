@@ -9,7 +9,7 @@ from memkit.store.store import Store
 from memkit.store.sync.donor import RemoteDonor
 from memkit.store.sync.folder import MARKER
 from memkit.store.sync.remote import Remote
-from memkit.tools import settings
+from memkit.tools.common import settings
 from memkit.tools.sync import remotes
 
 Warn = Callable[[str], None]

@@ -4,11 +4,11 @@ import time
 from pathlib import Path
 
 from memkit.projections.cache import discard_caches
-from memkit.store import erasing
+from memkit.store.erasure import erasing
 from memkit.store.errors import UsageError
 from memkit.store.store import Store
 from memkit.store.sync.run import LOSS, Report
-from memkit.tools.repository import local_actor
+from memkit.tools.common.repository import local_actor
 from memkit.tools.sync import remotes
 from memkit.tools.sync.pairing import Pairing, cause_of, combined, leftover_warnings
 from memkit.tools.team import library

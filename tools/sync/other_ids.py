@@ -14,10 +14,11 @@ from memkit.store.errors import MemkitError
 from memkit.store.event import key_of
 from memkit.store.project import Link
 from memkit.store.store import Store
-from memkit.tools.repository import local_actor
+from memkit.tools.common.project_ids import Place, id_of, place_of
+from memkit.tools.common.repository import local_actor
 from memkit.tools.sync import remotes
 from memkit.tools.team.linking import links_of
-from memkit.tools.team.projects import Place, add_links, id_of, place_of
+from memkit.tools.team.projects import add_links
 
 _BUCKET_ASKED_EVERY_S = 24 * 3600
 

@@ -13,7 +13,7 @@ from memkit.store.sync.folder import FolderRemote
 from memkit.store.sync.remote import Remote
 from memkit.store.sync.s3 import S3Remote
 from memkit.store.sync.s3_access import Access
-from memkit.tools import settings
+from memkit.tools.common import settings
 
 _FILE = "remotes.json"
 

@@ -12,9 +12,9 @@ from memkit.store.store import Store
 from memkit.store.sync.exchange import Exchange
 from memkit.store.sync.incoming import hidden_blobs
 from memkit.store.sync.strays import Leftover
+from memkit.tools.common.text import count
 from memkit.tools.sync import remotes
 from memkit.tools.sync.pairing import Pairing, cause_of, combined, leftover_warnings
-from memkit.tools.text import count
 
 WAIT_S = 2.0
 

@@ -21,7 +21,8 @@ from memkit.store.project import LISTING, Listing, ListName, Sharing
 from memkit.store.record import Actor
 from memkit.store.space import Writer
 from memkit.store.store import Store
-from memkit.tools.repository import find_repository
+from memkit.tools.common.repository import find_repository
+from memkit.tools.common.text import one_line
 from memkit.tools.team import library as sharing
 from memkit.tools.team.catalogue import Catalogue
 from memkit.tools.team.document_files import (
@@ -36,7 +37,6 @@ from memkit.tools.team.errors import Refusal
 from memkit.tools.team.principal import WRITE, Principal
 from memkit.tools.team.projects import Scope, bind, only_application, open_scope, register
 from memkit.tools.team.schemas import DocumentEntry
-from memkit.tools.text import one_line
 
 REVIEW_DAYS = 365
 _RULES = {

@@ -9,10 +9,10 @@ import msgspec
 
 from memkit.store.blobs import hash_of
 from memkit.store.document import CONTENT_BYTES_MAX, Item
+from memkit.store.erasure.masking import mask_holders
 from memkit.store.errors import MemkitError
-from memkit.store.masking import mask_holders
 from memkit.store.space import Space
-from memkit.tools.settings import decode_saved_text
+from memkit.tools.common.settings import decode_saved_text
 from memkit.tools.team.checks import shareable
 from memkit.tools.team.errors import Refusal
 

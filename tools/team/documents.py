@@ -14,11 +14,12 @@ from memkit.store.errors import Damaged
 from memkit.store.event import time_text
 from memkit.store.project import Application
 from memkit.store.store import Store
+from memkit.tools.common.project_ids import place_of
 from memkit.tools.team import checks
 from memkit.tools.team.catalogue import Catalogue
 from memkit.tools.team.errors import Refusal, choices
 from memkit.tools.team.principal import READ, Principal
-from memkit.tools.team.projects import link_advice, only_application, open_scope, place_of, require_scope
+from memkit.tools.team.projects import link_advice, only_application, open_scope, require_scope
 
 TASK_KINDS = ("development", "review", "diagnosis", "release", "content")
 _DEFAULT_SOURCE_REPOSITORY = "example-org/agent-memory-kit"

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from memkit.store.errors import MemkitError, explain
+from memkit.tools.common.text import one_line
 from memkit.tools.team.principal import Principal
-from memkit.tools.text import one_line
 
 
 class Refusal(MemkitError):

@@ -16,8 +16,9 @@ from memkit.store.log import Cursor
 from memkit.store.record import Actor, Record
 from memkit.store.space import Space
 from memkit.store.store import Store
+from memkit.tools.common.project_ids import place_of
 from memkit.tools.team.conflicts import event_warnings
-from memkit.tools.team.projects import link_advice, place_of
+from memkit.tools.team.projects import link_advice
 
 # About 25 ms of work.
 _RECORDS_MAX = 250

@@ -17,17 +17,10 @@ from memkit.store.project import LISTING, Link, Listing
 from memkit.store.record import Actor, Record
 from memkit.store.space import Space, Writer
 from memkit.store.store import Store
+from memkit.tools.common.project_ids import Place, joined_to, place_of, project_key
 from memkit.tools.team.document_copies import copy_versions
 from memkit.tools.team.library import share
-from memkit.tools.team.projects import (
-    Place,
-    add_links,
-    joined_to,
-    linkable_identities,
-    place_of,
-    project_key,
-    resolve_project,
-)
+from memkit.tools.team.projects import add_links, linkable_identities, resolve_project
 
 
 class ProjectRow(msgspec.Struct):

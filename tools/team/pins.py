@@ -17,10 +17,11 @@ from memkit.store.errors import MemkitError
 from memkit.store.event import PIN_CHARACTERS_MAX, Locator, Pin, SourceRef, key_of
 from memkit.store.snapshot import Project as ConversationProject
 from memkit.store.store import Store
+from memkit.tools.common.project_ids import Place, has_grown, locate, place_of
 from memkit.tools.team import checks
 from memkit.tools.team.errors import Refusal, choices
 from memkit.tools.team.principal import Principal
-from memkit.tools.team.projects import Place, Scope, has_grown, locate, place_of
+from memkit.tools.team.projects import Scope
 
 OUTSIDE = "EVIDENCE_OUTSIDE_PROJECT"
 _Name = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9_-]{1,32}\Z")]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from memkit.store.record import Actor
-from memkit.tools.repository import local_actor
+from memkit.tools.common.repository import local_actor
 
 READ = "memory:read"
 WRITE = "memory:write"

@@ -1,64 +1,26 @@
 """Which project a folder or a name means, and which of its applications a caller may use."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from memkit.projections.identity import ORIGIN, spellings
 from memkit.projections.team.project import (
     Project,
-    automatic_registration,
     read_links,
     read_project,
     unregistered,
 )
 from memkit.projections.team.view import ask
 from memkit.store.event import key_of
-from memkit.store.project import LINK, REGISTRATION, Link, Registered, Registration
+from memkit.store.project import LINK, REGISTRATION, Link, Registered
 from memkit.store.record import Actor
-from memkit.store.snapshot import Project as Archived
-from memkit.store.snapshot import path_from_text
 from memkit.store.space import Writer
 from memkit.store.store import Store
-from memkit.tools.repository import Repository, find_repository, git, local_actor
+from memkit.tools.common.project_ids import Place, id_of, joined_to, place_of
+from memkit.tools.common.repository import local_actor
 from memkit.tools.team.errors import Refusal, choices
 from memkit.tools.team.principal import READ, Principal
-from memkit.tools.text import one_line
 
 PROJECT_ID_MAX = 2**63 - 1
-
-
-class Place(NamedTuple):
-    """A working directory, and the project that it belongs to."""
-
-    # The repository's main working tree; outside git, the folder itself.
-    folder: Path
-    identity: str | None
-    project_id: int
-    # The id that it has when nothing links it to another.
-    own_id: int
-    # The project that this folder wrote to under an earlier identity, if that is now another one.
-    former_id: int | None
-    # Every identity that its repository answers to, the canonical one first.
-    identities: tuple[str, ...] = ()
-    repository: Repository | None = None
-
-    @property
-    def link(self) -> Link:
-        """Binds the folder, so that its project is found again once it gains a commit or a remote."""
-        return Link(
-            _folder_key(self.folder), self.project_id, key_of(self.identity) if self.identity else None
-        )
-
-    @property
-    def registration(self) -> Registration:
-        kind, _, address = next(iter(self.identities), "").partition(":")
-        if kind == "origin":
-            path = address.partition("/")[2] or address
-            aliases = list(dict.fromkeys([address, (self.identity or "").removeprefix(ORIGIN)]))
-            return automatic_registration(one_line(path.rpartition("/")[2], 120), path, aliases)
-        name = one_line(self.folder.name, 120) or "root"
-        return automatic_registration(name, f"local/{name}", [])
 
 
 class Scope(NamedTuple):
@@ -79,92 +41,6 @@ class Scope(NamedTuple):
             for name in self.project.applications
             if self.applications is None or name in self.applications
         ]
-
-
-def place_of(store: Store, cwd: Path) -> Place:
-    cwd = cwd.resolve()
-    repository = find_repository(cwd)
-    if repository is None:
-        return _locate(store, cwd, None, ())
-    place = _locate(store, repository.folder, repository.identity, repository.identities)
-    return place._replace(repository=repository)
-
-
-def locate(store: Store, folder: Path, identity: str | None) -> Place:
-    """The place of a folder and identity that the archive names. The folder may be gone."""
-    if identity is None:
-        return _locate(store, folder, None, ())
-    # An alias is understood only where its clone still is.
-    repository = find_repository(folder) if identity.startswith(ORIGIN) else None
-    if repository and identity in repository.identities:
-        return _locate(store, folder, identity, repository.identities)
-    return _locate(store, folder, identity, tuple(dict.fromkeys([*spellings(identity), identity])))
-
-
-def joined_with(store: Store, own: set[Archived], known: set[Archived]) -> set[Archived]:
-    """Those of the archive's projects that a link makes one with these."""
-    if not (links := read_links(store)):
-        return set()
-
-    def project_id(project: Archived) -> int:
-        return locate(store, Path(path_from_text(project.folder)), project.identity).project_id
-
-    ids, folders = set(map(project_id, own)), {_folder_key(Path(path_from_text(p.folder))) for p in own}
-    # A first write links its own folder. Only a link from elsewhere makes it worth placing every project.
-    elsewhere = (link for place, link in links.items() if place not in folders)
-    if not any(joined_to(links, link.project) in ids for link in elsewhere):
-        return set()
-    return {project for project in known if project_id(project) in ids}
-
-
-def id_of(identity: str) -> int:
-    return int(key_of(identity)[:12], 16) or 1
-
-
-def _locate(store: Store, folder: Path, identity: str | None, identities: tuple[str, ...]) -> Place:
-    links = read_links(store)
-    bound = links.get(_folder_key(folder))
-    if identity is None:
-        # Outside git, the machine's label keeps two people's /home/dev/app apart.
-        own_id = id_of(f"folder:{store.replica}:{folder}")
-        project_id = bound.project if bound and bound.identity is None else own_id
-    else:
-        # The clone's own spelling goes first, so that it keeps whatever project it has had.
-        names = list(dict.fromkeys([identity, *identities]))
-        written = [name for name in names if store.project(id_of(name)).exists()]
-        own_id = id_of(written[0] if written else identities[0])
-        used = next((name for name in names if key_of(name) in links or name in written), None)
-        if used:
-            project_id = links[key_of(used)].project if key_of(used) in links else id_of(used)
-        elif bound and has_grown(folder, bound.identity, identity):
-            project_id = bound.project
-        else:
-            project_id = own_id
-    project_id = joined_to(links, project_id)
-    former_id = joined_to(links, bound.project) if bound else project_id
-    former = None if former_id == project_id else former_id
-    return Place(folder, identity, project_id, own_id, former, identities)
-
-
-def has_grown(folder: Path, earlier_key: str | None, identity: str) -> bool:
-    """Whether the folder's identity changed only because it gained its first commit, or its first remote."""
-    if identity.startswith("commit:"):
-        return earlier_key is None
-    roots = git(folder, "rev-list", "--max-parents=0", "--first-parent", "HEAD") if earlier_key else None
-    return roots is not None and any(key_of(f"commit:{root}") == earlier_key for root in roots.split())
-
-
-def project_key(project_id: int) -> str:
-    return key_of(f"project:{project_id}")
-
-
-def joined_to(links: Mapping[str, Link], project_id: int) -> int:
-    """The project that took this one's events, or its own id."""
-    seen = set()
-    while project_id not in seen and (link := links.get(project_key(project_id))):
-        seen.add(project_id)
-        project_id = link.project
-    return project_id
 
 
 def resolve_project(store: Store, cwd: Path, name: str | int | None = None, *, known: bool = True) -> Project:
@@ -297,10 +173,6 @@ def _split_off(store: Store, place: Place) -> list[int]:
     written = [i for i in map(id_of, place.identities) if i != place.own_id and store.project(i).exists()]
     links = read_links(store) if written and place.project_id == place.own_id else None
     return [] if links is None else sorted({joined_to(links, i) for i in written} - {place.project_id})
-
-
-def _folder_key(folder: Path) -> str:
-    return key_of(f"folder:{folder}")
 
 
 def _as_id(name: object) -> int | None:

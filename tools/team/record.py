@@ -26,7 +26,7 @@ from memkit.store.event import (
 from memkit.store.record import Actor
 from memkit.store.space import Space
 from memkit.store.store import Store
-from memkit.tools.repository import git
+from memkit.tools.common.repository import git
 from memkit.tools.team import checks
 from memkit.tools.team.errors import Refusal, cause_of, choices
 from memkit.tools.team.pins import make_pins, with_pin_states

@@ -14,8 +14,8 @@ from memkit.store.document import Item, add_revision, revision_of
 from memkit.store.project import REGISTRATION, Registered, Registration
 from memkit.store.record import Actor
 from memkit.store.store import Store
-from memkit.tools.access.principals import Loaded as LoadedPrincipals
-from memkit.tools.access.principals import load_principals, read_principals
+from memkit.tools.team.access.principals import Loaded as LoadedPrincipals
+from memkit.tools.team.access.principals import load_principals, read_principals
 from memkit.tools.team.checks import shareable
 from memkit.tools.team.document_files import (
     as_stored,

@@ -1,0 +1,135 @@
+"""Account exports. ChatGPT and Claude.ai both write `conversations.json`, so shape decides."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from memkit.projections.formats import chatgpt, claude_ai
+from memkit.projections.formats.documents import Document, DocumentReader, Message
+from memkit.projections.formats.model import Entry, Found, Session, Title
+from memkit.projections.formats.values import (
+    OBJECT,
+    Object,
+    decode,
+    digest,
+    identifier,
+    mapping,
+    sequence,
+    string,
+    time_ms,
+)
+
+# Each node's parent and message, by the node's key.
+Tree = dict[str, tuple[str | None, Message | None]]
+
+
+class ExportReader(DocumentReader):
+    links_in_record = False
+
+    def recognises(self, outline: Object) -> bool:
+        return not outline.keys().isdisjoint(("mapping", "chat_messages", "conversation_id", "create_time"))
+
+    def reread(self, raw: bytes) -> Entry | None:
+        value = decode(OBJECT, raw)
+        return None if value is None else _entry(Message(0, raw, value), Session(""), [])
+
+    def read(self, document: Document) -> Iterator[Found]:
+        outline = document.outline
+        if "chat_messages" in outline:
+            tree = _claude_tree(document)
+            title, fallback = string(outline.get("name")), "Claude"
+            leaf = identifier(outline.get("current_leaf_message_uuid")) or next(reversed(tree), None)
+        else:
+            tree = _chatgpt_tree(document)
+            title, fallback = string(outline.get("title")), "ChatGPT"
+            leaf = identifier(outline.get("current_node"))
+        if not document.messages:
+            return
+        names = (identifier(outline.get(key)) for key in ("conversation_id", "id", "uuid"))
+        session = Session(next(filter(None, names), None) or digest(document.messages[0].raw))
+        if title:
+            yield Title(session, title)
+        current = _ancestry(tree, leaf)
+        # The id of the nearest message at or above each node.
+        nearest: dict[str | None, str | None] = {}
+        memkit_calls: list[str] = []
+        for key in _reading_order(tree, current):
+            parent, message = tree[key]
+            nearest[key] = nearest.get(parent)
+            if message and message.value is not None:
+                entry = _entry(message, session, memkit_calls)
+                entry.line, entry.parent, entry.folder = self.next_line(), nearest[key], title or fallback
+                entry.branch = "current" if not current or key in current else "off_branch"
+                nearest[key] = entry.id
+                yield entry
+
+
+def _entry(message: Message, session: Session, memkit_calls: list[str]) -> Entry:
+    value = message.value or {}
+    if "sender" in value:
+        kind, texts = "message", claude_ai.texts_of(value, memkit_calls)
+    else:
+        kind, texts = string(mapping(value.get("content")).get("content_type")), chatgpt.texts_of(value)
+    entry_id = identifier(value.get("id")) or identifier(value.get("uuid")) or digest(message.raw)
+    return Entry(message.offset, 0, message.raw, session, kind, texts, entry_id, time_ms=_time_ms(message))
+
+
+def _time_ms(message: Message | None) -> int | None:
+    value = message.value or {} if message else {}
+    return time_ms(value.get("create_time") or value.get("created_at"), unit_ms=1000)
+
+
+def _chatgpt_tree(document: Document) -> Tree:
+    nodes: dict[str, Any] = mapping(document.outline.get("mapping"))
+    listed_by = {
+        child: key
+        for key, node in nodes.items()
+        for child in sequence(mapping(node).get("children"))
+        if type(child) is str
+    }
+    return {
+        key: (
+            identifier(mapping(node).get("parent")) or listed_by.get(key),
+            document.message_at(mapping(node).get("message")),
+        )
+        for key, node in nodes.items()
+    }
+
+
+def _claude_tree(document: Document) -> Tree:
+    tree: Tree = {}
+    previous = None
+    for n, message in enumerate(document.messages):
+        value = message.value or {}
+        uuid = identifier(value.get("uuid"))
+        key = uuid if uuid and uuid not in tree else f"#{n}"
+        parent = identifier(value.get("parent_message_uuid"))
+        # Without a known parent, a message follows the one before it, unless it says that it is a root.
+        is_root = parent is not None and parent.startswith("00000000-")
+        tree[key] = (parent if parent in tree else None if is_root else previous, message)
+        previous = key
+    return tree
+
+
+def _ancestry(tree: Tree, leaf: str | None) -> set[str]:
+    keys = set()
+    while leaf in tree and leaf is not None and leaf not in keys:
+        keys.add(leaf)
+        leaf = tree[leaf][0]
+    return keys
+
+
+def _reading_order(tree: Tree, current: set[str]) -> Iterator[str]:
+    """Depth first. The current branch is read whole before the others, so its neighbours are true."""
+    ordered = sorted(tree, key=lambda key: (key not in current, _time_ms(tree[key][1]) or 0, key))
+    children: dict[str | None, list[str]] = {}
+    for key in ordered:
+        parent = tree[key][0]
+        children.setdefault(parent if parent in tree else None, []).append(key)
+    seen = set()
+    # Nodes in a cycle hang from no root, so every node is a start of last resort.
+    stack = [*reversed(ordered), *reversed(children.get(None, []))]
+    while stack:
+        if (key := stack.pop()) not in seen:
+            seen.add(key)
+            yield key
+            stack.extend(reversed(children.get(key, [])))

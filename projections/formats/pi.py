@@ -1,0 +1,170 @@
+"""Pi and OMP: a header, then a tree of entries."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+from msgspec import UNSET, Struct, field
+
+from memkit.projections.formats.echoes import calls_memkit, command_runs_memkit, is_memkit_tool
+from memkit.projections.formats.lines import LineReader, LineState
+from memkit.projections.formats.model import Entry, Found, Role, Session, Text, Title
+from memkit.projections.formats.recognise import session_in_path, stem_of
+from memkit.projections.formats.texts import (
+    add_call,
+    add_command,
+    add_message,
+    add_output,
+    add_reasoning,
+    note_call,
+)
+from memkit.projections.formats.values import (
+    Object,
+    digest,
+    embedded,
+    identifier,
+    mapping,
+    sequence,
+    string,
+    strings_of,
+    time_ms,
+)
+
+
+class Record(Struct, rename="camel", gc=False):
+    type: Any = None
+    id: Any = None
+    parent_id: Any = UNSET
+    timestamp: Any = None
+    message: Any = None
+    summary: Any = None
+    first_kept_entry_id: Any = None
+    content: Any = None
+    custom_type: Any = None
+    cwd: Any = None
+    parent_session: Any = None
+    name: Any = None
+    title: Any = None
+
+
+class State(LineState):
+    session: Session | None = None
+    folder: str | None = None
+    # OMP's title comes before the header that names its session.
+    early_title: str = ""
+    memkit_calls: list[str] = field(default_factory=list)
+
+
+class PiReader(LineReader[Record, State]):
+    links_in_record = True
+    decoder = msgspec.json.Decoder(Record)
+    state_type = State
+
+    def read(self, record: Record, raw: bytes, offset: int, line: int) -> Iterable[Found]:
+        state, kind = self.state, record.type
+        if kind == "session":
+            return self._begin(record)
+        if kind == "title":
+            state.early_title = string(record.title)
+            return ()
+        texts: list[Text] = []
+        if kind == "message":
+            self._add_message(texts, mapping(record.message))
+        elif kind in ("compaction", "branch_summary"):
+            add_message(texts, "summary", record.summary, "summary")
+        elif kind == "custom_message":
+            _add_injected(texts, "content", record.content, record.custom_type)
+        entry_id = identifier(record.id)
+        in_tree = entry_id and record.parent_id is not UNSET
+        session = state.session or self._session_named(None)
+        found: list[Found] = []
+        if texts or in_tree:
+            entry = Entry(offset, line, raw, session, string(kind), texts, entry_id or digest(raw))
+            entry.time_ms = time_ms(record.timestamp) or time_ms(mapping(record.message).get("timestamp"))
+            entry.folder = state.folder
+            if in_tree:
+                entry.parent = identifier(record.parent_id)
+            else:
+                entry.branch = "current"
+            if kind == "compaction":
+                entry.compacts, entry.first_kept = True, identifier(record.first_kept_entry_id)
+            found.append(entry)
+        if kind in ("session_info", "title_change") and (title := string(record.name or record.title)):
+            found.append(Title(session, title))
+        return found
+
+    def _begin(self, header: Record) -> Iterable[Title]:
+        state = self.state
+        state.session = self._session_named(identifier(header.id), string(header.parent_session))
+        state.folder = string(header.cwd) or None
+        title = state.early_title or string(header.title)
+        return (Title(state.session, title),) if title else ()
+
+    def _session_named(self, session_id: str | None, parent: str = "") -> Session:
+        stem = stem_of(self.path)
+        session_id = session_id or stem.rpartition("_")[2] or stem
+        if session_in_path("omp", self.path):
+            return Session(session_id, stem)
+        # The parent is named by its id or by its path.
+        return Session(session_id, forked_from=identifier(stem_of(parent).rpartition("_")[2]))
+
+    def _add_message(self, texts: list[Text], message: Object) -> None:
+        role, content = message.get("role"), message.get("content")
+        if role == "assistant":
+            self._add_reply(texts, content)
+        elif role == "toolResult":
+            echo = message.get("toolCallId") in self.state.memkit_calls or _is_from_memkit(message)
+            add_output(texts, "message.content", content, echo, "toolResult")
+        elif role in ("bashExecution", "pythonExecution"):
+            key = "command" if role == "bashExecution" else "code"
+            echo = command_runs_memkit(message.get("command"))
+            add_command(texts, f"message.{key}", string(message.get(key)), echo)
+            add_output(texts, "message.output", message.get("output"), echo)
+        elif role == "fileMention":
+            for n, file in enumerate(sequence(message.get("files"))):
+                add_output(texts, f"message.files.{n}.content", mapping(file).get("content"), False)
+        elif role in ("custom", "hookMessage"):
+            _add_injected(texts, "message.content", content, message.get("customType"))
+        elif role in ("branchSummary", "compactionSummary"):
+            add_message(texts, "message.summary", message.get("summary"), "summary")
+        elif role != "system":
+            speaker: Role = role if role in ("user", "developer") else "unknown"
+            for part, text in strings_of(content, "message.content"):
+                add_message(texts, part, text, speaker)
+
+    def _add_reply(self, texts: list[Text], content: Any) -> None:
+        add_message(texts, "message.content", content, "assistant")
+        for n, block in enumerate(map(mapping, sequence(content))):
+            kind, part = block.get("type"), f"message.content.{n}"
+            if kind == "text":
+                add_message(texts, f"{part}.text", block.get("text"), "assistant")
+            elif kind == "thinking":
+                add_reasoning(texts, f"{part}.thinking", block.get("thinking"))
+            elif kind == "toolCall" and add_call(
+                texts, f"{part}.arguments", string(block.get("name")), block.get("arguments")
+            ):
+                note_call(self.state.memkit_calls, block.get("id"))
+
+
+def _add_injected(texts: list[Text], part: str, content: Any, extension: Any) -> None:
+    """Context that an extension gave the model."""
+    ours = string(extension).startswith(("memkit", "mooncite"))
+    add_output(texts, part, content, ours, "system")
+
+
+def _is_from_memkit(result: Object) -> bool:
+    if is_memkit_tool(string(result.get("toolName"))):
+        return True
+    if not (details := mapping(result.get("details"))):
+        return False
+    device = mapping(details.get("xdev"))
+    inner = mapping(device.get("inner"))
+    names = (
+        details.get("server"),
+        device.get("tool"),
+        f"{inner.get('serverName')}.{inner.get('mcpToolName')}",
+    )
+    return any(is_memkit_tool(string(name)) for name in names) or any(
+        calls_memkit(string(call.get("name")), embedded(call.get("args")))
+        for call in map(mapping, sequence(details.get("calls")))
+    )

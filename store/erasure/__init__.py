@@ -1,0 +1,1 @@
+"""Erasure, the one way in which bytes leave the store."""

@@ -1,0 +1,184 @@
+"""Carrying out an erasure: plan, records and replacements, removals, caches. Each step can be repeated."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import msgspec
+
+from memkit.store.blobs import BLOB_BYTES_MAX, hash_of
+from memkit.store.chains import stranded
+from memkit.store.disk import TEMPORARY_PREFIX
+from memkit.store.erasure.filler import Range, fill, merged
+from memkit.store.erasure.marks import Marks
+from memkit.store.erasure.records import KIND, PLANS_FOLDER, Edit, Erasure, Plan, Step, plan_names, read_plan
+from memkit.store.errors import Busy, Damaged, MemkitError
+from memkit.store.record import Record
+from memkit.store.space import Space, Writer
+from memkit.store.store import Store
+
+# Keeps a record far below the longest line of a log.
+_RECORD_RANGES_MAX = 20_000
+
+# Deletes the caches of a space, which the store knows nothing about.
+Discard = Callable[[Store, Space], None]
+
+
+@dataclass
+class Cuts:
+    """What to erase from one space. Blobs go by the names that records give them."""
+
+    whole: set[str] = field(default_factory=set)
+    ranges: dict[str, list[Range]] = field(default_factory=dict)
+    marks: Marks = field(default_factory=Marks)
+
+
+def erase(store: Store, work: Sequence[tuple[Writer, Cuts]], discard: Discard) -> None:
+    """Erase from spaces whose locks the caller holds. Once begun, it is finished even after a crash."""
+    for writer, cuts in work:
+        require_no_stranded(writer.space, cuts)
+    steps = steps_for((writer.space, cuts) for writer, cuts in work)
+    take_steps(store, steps, [writer for writer, _ in work], discard)
+
+
+def steps_for(work: Iterable[tuple[Space, Cuts]]) -> list[Step]:
+    """The spaces may be another store's: the steps then hold for its blobs before they arrive here."""
+    plan_id = os.urandom(8).hex()
+    return [step for space, cuts in work for step in _steps(space, cuts, plan_id)]
+
+
+def take_steps(store: Store, steps: list[Step], writers: list[Writer], discard: Discard) -> None:
+    _begin(store, Plan(writers[0].actor, steps), writers, discard)
+
+
+def require_no_stranded(space: Space, cuts: Cuts) -> None:
+    """The blobs of lost records can be neither kept, since they may hold the text, nor removed unasked."""
+    if blobs := stranded(space, cuts.marks.given_up):
+        raise Damaged(
+            f"the log of {space.name} has lost records, and the blobs that they left ({len(blobs):,}) may be "
+            "the only copy of their text. Run `memkit fsck`."
+        )
+
+
+def waiting(space: Space) -> list[Record]:
+    """Erasures from elsewhere that so far only hide their text: its files are still here."""
+    erasures = space.erasures()
+    kept = {name for file, name in erasures.outdated.items() if space.disk.stat(space.blobs.path(file))}
+    return [record for record, erasure in erasures.records if any(e.blob in kept for e in erasure.edits)]
+
+
+def confirm(store: Store, writer: Writer, records: Iterable[Record], discard: Discard) -> None:
+    """Delete the text that these adopted erasures hide."""
+    blobs = sorted({edit.blob for record in records for edit in record.data_as(Erasure).edits})
+    _begin(store, Plan(writer.actor, [], {writer.space.name: blobs}), [writer], discard)
+
+
+def finish(store: Store, discard: Discard, wait_s: float | None = None) -> None:
+    """Finish interrupted erasures. Their text stays hidden where that is not possible yet."""
+    for name in plan_names(store.disk, store.path):
+        with suppress(Busy, Damaged):
+            plan = read_plan(store.disk, store.path, name)
+            if plan is None or store.is_read_only():
+                continue
+            spaces = {step.space for step in plan.steps} | set(plan.confirmed)
+            with store.write_all(plan.actor, spaces, wait_s) as writers:
+                if name in plan_names(store.disk, store.path):
+                    _carry_out(store, name, plan, list(writers.values()), discard)
+
+
+def _steps(space: Space, cuts: Cuts, plan_id: str) -> Iterator[Step]:
+    marks = None if cuts.marks == Marks() else cuts.marks
+    if len(msgspec.json.encode(marks)) > BLOB_BYTES_MAX:
+        raise MemkitError("that is too much to erase at once, so nothing was changed. Erase it in parts.")
+    edits: list[Edit] = []
+    weight = 0
+    for name in sorted(cuts.whole | set(cuts.ranges)):
+        if weight >= _RECORD_RANGES_MAX:
+            yield Step(space.name, Erasure(edits, plan_id), None)
+            edits, weight = [], 0
+        edits.append(_edit(space, name, None if name in cuts.whole else cuts.ranges[name]))
+        weight += 1 + len(edits[-1].ranges)
+    yield Step(space.name, Erasure(edits, plan_id), marks)
+
+
+def _edit(space: Space, name: str, ranges: list[Range] | None) -> Edit:
+    try:
+        content = space.read(name)
+    except Damaged:
+        # Part of the text may still be in its file, and nothing says where.
+        return Edit(name, 0)
+    fate = space.erasures().fate(name)
+    if ranges is None or (fate and fate.whole):
+        return Edit(name, len(content))
+    ranges = merged(ranges + (fate.ranges if fate else []))
+    return Edit(name, len(content), ranges, hash_of(fill(content, ranges)))
+
+
+def _begin(store: Store, plan: Plan, writers: list[Writer], discard: Discard) -> None:
+    content = msgspec.json.encode(plan)
+    for writer in writers:
+        writer.commit()
+    store.disk.make_folder(store.path / PLANS_FOLDER)
+    store.disk.flush(store.path)
+    # Staged in a space, where the next writer clears it if this one dies.
+    staged = writers[0].space.blobs.staging / f"{TEMPORARY_PREFIX}plan"
+    store.disk.create(staged, content)
+    store.disk.flush(staged)
+    store.disk.rename(staged, store.path / PLANS_FOLDER / hash_of(content))
+    _carry_out(store, hash_of(content), plan, writers, discard)
+
+
+def _carry_out(store: Store, name: str, plan: Plan, writers: list[Writer], discard: Discard) -> None:
+    store.disk.flush(store.path / PLANS_FOLDER)
+    for writer in writers:
+        space = writer.space
+        # First, since that frees room for the replacements on a full disk. A new cache obeys the plan.
+        discard(store, space)
+        steps = [step for step in plan.steps if step.space == space.name]
+        blobs = {edit.blob for step in steps for edit in step.erasure.edits}
+        blobs.update(plan.confirmed.get(space.name, ()))
+        _record(writer, steps, blobs)
+        _remove_unneeded(space, blobs)
+    _flush_caches(store)
+    store.disk.remove(store.path / PLANS_FOLDER / name)
+
+
+def _record(writer: Writer, steps: list[Step], blobs: set[str]) -> None:
+    space = writer.space
+    erasures = space.erasures()
+    for name in sorted(blobs):
+        if not erasures.is_whole(name):
+            with suppress(Damaged):
+                writer.restore(name, space.read(name))
+    for step in steps:
+        if step.erasure.key not in erasures.recorded:
+            marks = [writer.put(msgspec.json.encode(step.marks))] if step.marks else []
+            writer.commit_rule(KIND, marks, step.erasure)
+    writer.commit()
+
+
+def _remove_unneeded(space: Space, cleared: set[str]) -> None:
+    """Remove the outdated files of these blobs, and every file that no record needs, nor a lost one."""
+    erasures, disk = space.erasures(), space.disk
+    names = {name for record in space.records() for name in (record.actor, *record.blobs)}
+    needed = {name for name in names if not erasures.touches(name)}
+    needed.update(stranded(space))
+    for name in names.union(erasures.outdated.values()):
+        if fate := erasures.fate(name):
+            needed.update(fate.current, () if name in cleared else fate.outdated)
+    folders = [space.blobs.folder / prefix for prefix in disk.names(space.blobs.folder)]
+    folders = [folder for folder in folders if folder.is_dir()]
+    for folder in folders:
+        for file in disk.names(folder):
+            if file not in needed:
+                disk.remove(folder / file)
+    disk.flush(*folders, space.blobs.staging)
+
+
+def _flush_caches(store: Store) -> None:
+    """Power loss must not bring a deleted cache back once the plan is gone."""
+    root = store.path / "cache"
+    for name in store.disk.names(root):
+        with suppress(FileNotFoundError):
+            store.disk.flush(root / name)

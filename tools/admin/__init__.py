@@ -1,0 +1,1 @@
+"""Looking after the store as a whole: status, log and show, fsck, erase, purge, restore and secrets."""

@@ -1,0 +1,272 @@
+"""Events, documents and project settings, for `log` and `show`."""
+
+import re
+from pathlib import Path
+
+import msgspec
+
+from memkit.projections.evidence.locator import parse_locator
+from memkit.projections.secrets import mask
+from memkit.projections.team.documents import Document, Version, read_documents, space_of
+from memkit.projections.team.documents import document_records as records_of_documents
+from memkit.projections.team.event import Event, load
+from memkit.projections.team.project import read_links
+from memkit.projections.team.view import Entry, View, ask
+from memkit.store import document as document_records
+from memkit.store import event as event_records
+from memkit.store.errors import Damaged, MemkitError
+from memkit.store.project import LINK, LISTING, REGISTRATION, SHARE, Link, Listing, Registration, Share
+from memkit.store.record import Record
+from memkit.store.space import Space
+from memkit.store.store import Store
+from memkit.tools.admin.records.description import Describe, Description, Shown
+from memkit.tools.common.project_ids import joined_to, place_of
+from memkit.tools.common.text import one_line
+from memkit.tools.history.cited_by import citing_events
+from memkit.tools.team import render
+from memkit.tools.team.catalogue import Catalogue
+from memkit.tools.team.documents import no_such_version, readable_versions, ref_of, warnings_of
+from memkit.tools.team.events import read
+from memkit.tools.team.pins import is_archived, with_pin_states
+from memkit.tools.team.principal import Principal
+
+_MATCHES_MAX = 20
+_CHAIN_MAX = 50
+
+
+def _project_id(space: Space) -> int | None:
+    return int(space.name.removeprefix("projects/")) if space.name.startswith("projects/") else None
+
+
+def _first_blob(record: Record) -> str:
+    if not record.blobs:
+        raise Damaged(f"{record.kind} record {record.id[:12]} is malformed: it has no blob")
+    return record.blobs[0]
+
+
+def _event(store: Store, space: Space, record: Record) -> Description:
+    header, project_id = event_records.header_of(record), _project_id(space)
+    entry = ask(store, project_id, None, lambda view: view.entry(header.id)) if project_id else None
+    entry = entry or Entry([[record]], header.type, [], [], [])
+    # Each record is described by its own payload, also one that lost to another with its id.
+    others = [records for records in entry.payloads if records[0].data["payload_hash"] != header.payload_hash]
+    event = load(space, entry._replace(payloads=[[record], *others]))
+    body = [*(event.summary.split("\n") if event.summary != event.title else ()), *render.standing(event)]
+    body += [line for cited in event.citations for line in render.cited_lines(cited, 200)]
+    headline = f"{event.event_type} ({event.event_status}): {one_line(event.title, 160)}"
+    return Description(
+        headline, [line for line in body if line], event.id, {"event": msgspec.to_builtins(event)}
+    )
+
+
+def _document(store: Store, space: Space, record: Record) -> Description:
+    for document in read_documents(store, _project_id(space)).values():
+        for version in document.versions:
+            if version.record.id == record.id and (item := version.item):
+                conflict = [document.conflict] if document.conflict and version in document.heads else []
+                headline = f"document {document.id} {item.version} ({item.status}): {mask(item.title)}"
+                fields = {"document": msgspec.to_builtins(ref_of(document, version, item))}
+                return Description(headline, conflict, fields=fields)
+    is_erased = any(map(space.erasures().touches, record.blobs))
+    return Description(f"document: [{'erased' if is_erased else 'damaged'}]")
+
+
+def _registration(_: Store, space: Space, record: Record) -> Description:
+    registration = space.read_as(_first_blob(record), Registration)
+    applications = ", ".join(application.id for application in registration.applications)
+    body = [f"Repository: {registration.repository}", f"Applications: {applications}"]
+    return Description(mask(f"Register project {registration.name}"), list(map(mask, body)))
+
+
+def _listing(_: Store, space: Space, record: Record) -> Description:
+    listing = space.read_as(_first_blob(record), Listing)
+    how = (
+        f"List {listing.document_id} as {listing.on}"
+        if listing.on
+        else f"Leave {listing.document_id} unlisted"
+    )
+    return Description(mask(f"{how} for application {listing.application_id}"))
+
+
+def _link(_: Store, __: Space, record: Record) -> Description:
+    return Description(f"Link a folder or repository to project {record.data_as(Link).project}")
+
+
+def _share(store: Store, _: Space, record: Record) -> Description:
+    share = record.data_as(Share)
+    names = (name for name in read_documents(store, None) if event_records.key_of(name) == share.document)
+    verb = {"shared": "shared with", "invited": "expected from", "withheld": "withheld from"}[share.state]
+    return Description(f"library document {next(names, '(not here)')} {verb} project {share.project}")
+
+
+DESCRIBE: dict[str, Describe] = {
+    event_records.KIND: _event,
+    document_records.KIND: _document,
+    REGISTRATION: _registration,
+    LISTING: _listing,
+    LINK: _link,
+    SHARE: _share,
+}
+
+
+def find(store: Store, ref: str, raw: bool) -> list[Shown]:
+    """An event by the start of its id, or a document as `ID[@VERSION]`. Either may start with `PROJECT/`.
+
+    A locator gives its pins, if history has nothing to say of it.
+    """
+    if ref.startswith("memkit:"):
+        return _find_pins(store, ref)
+    project, _, name = ref.rpartition("/")
+    if project and not re.fullmatch("library|[1-9][0-9]{0,17}", project):
+        return []
+    found = [
+        (owner, shown)
+        for owner, shown in (
+            *_find_events(store, name.lower(), project, raw),
+            *_find_documents(store, name, raw),
+        )
+        if project in ("", str(owner or "library"))
+    ]
+    found = found or _find_lost_documents(store, name, project)
+    if len(found) > 1:
+        current = place_of(store, Path.cwd()).project_id
+        found = [(owner, shown) for owner, shown in found if owner == current] or found
+    return [shown for _, shown in found]
+
+
+def chain_of(space: Space, view: View, event: Event) -> list[Event]:
+    """The events that it supersedes or that supersede it, however indirectly, and itself; oldest first."""
+    chain = {event.id: event}
+    pending = [event]
+    while pending and len(chain) < _CHAIN_MAX:
+        link = pending.pop(0)
+        ids = [link.supersedes_id or "", *link.superseded_by, *link.disputed_by]
+        for entry in view.entries([event_id for event_id in ids if event_id not in chain][:_CHAIN_MAX]):
+            pending.append(chain.setdefault(entry.header.id, load(space, entry)))
+
+    def depth(link: Event) -> int:
+        steps = 0
+        while link.supersedes_id in chain and steps < len(chain):
+            link, steps = chain[link.supersedes_id], steps + 1
+        return steps
+
+    return sorted(chain.values(), key=lambda link: (depth(link), link.occurred_at, link.id))
+
+
+def _find_events(store: Store, prefix: str, project: str, raw: bool) -> list[tuple[int | None, Shown]]:
+    if not re.fullmatch("[0-9a-f][0-9a-f-]{3,35}", prefix):
+        return []
+    links = read_links(store)
+    return [
+        (project_id, shown)
+        for project_id in store.project_ids()
+        if project == str(project_id) or (not project and joined_to(links, project_id) == project_id)
+        for shown in _events_of(store, project_id, prefix, raw)
+    ]
+
+
+def _events_of(store: Store, project_id: int, prefix: str, raw: bool) -> list[Shown]:
+    space = store.project(project_id)
+
+    def answer(view: View) -> list[tuple[Event, list[Event]]]:
+        events = [
+            load(space, entry, raw=raw) for entry in view.entries(view.starting_with(prefix, _MATCHES_MAX))
+        ]
+        return [(event, chain_of(space, view, event)) for event in events]
+
+    shown = []
+    for pinned, chain in ask(store, project_id, None, answer):
+        event = with_pin_states(store, Principal.owner(Path.cwd()), pinned)
+        lines = render.event_lines(event)
+        if len(chain) > 1:
+            lines += ["", "Correction chain, oldest first:", *(_chain_line(link, event) for link in chain)]
+        result = {"event": msgspec.to_builtins(event), "data_only": True}
+        shown.append(Shown(f"{project_id}/{event.id}", result, lines))
+    return shown
+
+
+def _chain_line(link: Event, shown: Event) -> str:
+    state = (
+        "superseded"
+        if link.superseded_by
+        else "active"
+        if link.event_status == "confirmed"
+        else link.event_status
+    )
+    mark = "*" if link.id == shown.id else " "
+    return f"{mark} {link.id} {render.when(link.occurred_at)} {state:<10} {one_line(link.title, 100)}"
+
+
+def _find_pins(store: Store, ref: str) -> list[Shown]:
+    """For a teammate, who has a locator's pinned words but not its transcript."""
+    locator = str(parse_locator(ref)).partition("#")[0]
+    pins, lines = [], []
+    for citing in citing_events(store, [locator]).get(locator, []):
+        event = read(store, Principal.owner(Path.cwd()), citing["projectId"], citing["eventId"]).event
+        for cited in event.citations if event else ():
+            if cited.locator.partition("#")[0] == locator:
+                pins.append(msgspec.to_builtins(cited) | {"citedBy": citing})
+                lines += [
+                    f"Event {citing['eventId']}: {one_line(citing['title'], 160)}",
+                    *render.cited_lines(cited),
+                ]
+    if not pins or is_archived(store, locator):
+        return []
+    return [Shown(ref, {"pins": pins}, ["Only the words that events pinned are in this store.", *lines])]
+
+
+def _find_documents(store: Store, name: str, raw: bool) -> list[tuple[int | None, Shown]]:
+    document_id, _, wanted = name.partition("@")
+    found = []
+    for document in Catalogue(store).documents:
+        version = (
+            (document.find(wanted) if wanted else document.current) if document.id == document_id else None
+        )
+        if version:
+            found.append((document.project_id, _shown_version(document, version, raw)))
+    return found
+
+
+def _find_lost_documents(store: Store, name: str, project: str) -> list[tuple[int | None, Shown]]:
+    """Documents of which every version was erased. Raises if only the wanted version is lacking."""
+    document_id, _, wanted = name.partition("@")
+    key = event_records.key_of(document_id)
+    held = {
+        owner: records
+        for owner in (None, *store.project_ids())
+        if project in ("", str(owner or "library"))
+        and (records := [r for r in records_of_documents(store, owner) if r.data.get("document") == key])
+    }
+    if len(held) > 1 and (current := place_of(store, Path.cwd()).project_id) in held:
+        held = {current: held[current]}
+    found: list[tuple[int | None, Shown]] = []
+    for owner, records in held.items():
+        if document := read_documents(store, owner).get(document_id):
+            if wanted:
+                raise MemkitError(f"{no_such_version(document)} {readable_versions(document)}")
+        elif all(any(map(space_of(store, owner).erasures().touches, r.blobs)) for r in records):
+            result = {"id": document_id, "state": "erased"}
+            lines = [f"document {document_id}: every version was erased."]
+            found.append((owner, Shown(f"{owner or 'library'}/{name}", result, lines)))
+    return found
+
+
+def _shown_version(document: Document, version: Version, raw: bool) -> Shown:
+    ref = f"{document.project_id or 'library'}/{document.id}@{version.revision}"
+    item = version.item
+    if item is None:
+        state = "erased" if any(map(document.space.erasures().touches, version.record.blobs)) else "damaged"
+        return Shown(
+            ref, {"id": document.id, "state": state}, [f"document {document.id}: this version is {state}."]
+        )
+    content = document.content(version) if raw else mask(document.content(version))
+    lines = [
+        f"document {document.id} {item.version} ({item.status} {item.kind}), revision {version.revision}"
+    ]
+    lines += [mask(item.title), f"Review due {item.review_due}"]
+    lines += (
+        [f"Approved by {item.approval.reviewer} on {item.approval.reviewed_at[:10]}"] if item.approval else []
+    )
+    lines += warnings_of(document) if version is document.current else ["This is not the current version."]
+    result = msgspec.to_builtins(ref_of(document, version, item)) | {"content": content}
+    return Shown(ref, result, [*lines, "", *content.rstrip("\n").split("\n")])

@@ -1,0 +1,134 @@
+"""Writing a conversation's files: checked before any is written, and never over another file."""
+
+import os
+import shlex
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Literal
+
+from blake3 import blake3
+from msgspec import Struct
+
+from memkit.projections.archive import Archive
+from memkit.store.disk import TEMPORARY_PREFIX
+from memkit.store.errors import Damaged, MemkitError
+from memkit.store.snapshot import path_text, read_chunks
+from memkit.store.store import Store
+from memkit.tools.admin.restore.find import Conversation, Piece, find_conversation
+
+# `present`: the client's file already starts with all that the archive has.
+FileState = Literal["restored", "present"]
+
+
+class RestoredFile(Struct):
+    path: str
+    state: FileState
+    bytes: int
+
+
+class Restored(Struct):
+    origin: str
+    session: str
+    files: list[RestoredFile]
+    command: str
+    warnings: list[str]
+
+
+def restore(store: Store, session: str) -> Restored:
+    conversation = find_conversation(store, session)
+    archive = store.shared(Archive)
+    warnings = list(_doubts(conversation))
+    states: dict[Piece, FileState] = {}
+    for piece in conversation.pieces:
+        digest = _digest(_content(archive, piece))
+        if digest != piece.file.digest and not store.history.erasures():
+            raise Damaged(f"the archived copy of {piece.path} fails its hash. Run `memkit fsck`.")
+        states[piece] = _state(piece, {digest, piece.file.digest})
+        if digest != piece.file.digest and states[piece] == "restored":
+            warnings.append(f"Text was erased from {path_text(piece.path.name)}; filler stands in its place.")
+    for piece in conversation.pieces:
+        if states[piece] == "restored":
+            _write(store, piece.path, _content(archive, piece))
+    files = [RestoredFile(path_text(str(p.path)), state, p.file.size) for p, state in states.items()]
+    return Restored(conversation.origin, conversation.session, files, _resume_command(conversation), warnings)
+
+
+def _doubts(conversation: Conversation) -> Iterator[str]:
+    for parent in conversation.lost_parents:
+        yield f"It continues the conversation {parent}, which is not in the archive."
+    if any(not piece.file.fingerprint for piece in conversation.pieces):
+        yield "Its last capture was interrupted, so its end may be missing."
+    if conversation.folder and not os.path.isdir(conversation.folder):
+        yield f"Its folder, {conversation.folder}, does not exist here. Make it before resuming."
+
+
+def _content(archive: Archive, piece: Piece) -> Iterator[bytes]:
+    return read_chunks(archive.space, archive.chunks(piece.file.key), 0, piece.file.size)
+
+
+def _digest(blocks: Iterable[bytes]) -> str:
+    hasher = blake3()
+    for block in blocks:
+        hasher.update(block)
+    return hasher.hexdigest()
+
+
+def _state(piece: Piece, digests: set[str]) -> FileState:
+    for depth in range(1, len(piece.names) + 1):
+        if (step := piece.root.joinpath(*piece.names[:depth])).is_symlink():
+            raise MemkitError(f"{step} is a symbolic link, which memkit never follows. Nothing was restored.")
+    if not piece.path.exists():
+        _refuse_second_copy(piece)
+        return "restored"
+    if not piece.path.is_file() or _digest(_start_of(piece.path, piece.file.size)) not in digests:
+        raise MemkitError(
+            f"{piece.path} exists and differs from the archived copy, so nothing was restored. "
+            "Move it away and run this again."
+        )
+    return "present"
+
+
+def _refuse_second_copy(piece: Piece) -> None:
+    """Two files with one session id would confuse the client, which can bring back its own."""
+    name = piece.path.name
+    aside = [piece.path.with_name(f"{name}.zst"), piece.root.parent / "archived_sessions" / name]
+    if piece.file.origin == "codex" and (held := next((path for path in aside if path.exists()), None)):
+        verb = "resume" if held == aside[0] else "unarchive"
+        raise MemkitError(f"Codex still has this conversation, as {held}. Use `codex {verb}` with its id.")
+
+
+def _start_of(path: Path, length: int) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while length and (block := file.read(min(length, 1 << 20))):
+            length -= len(block)
+            yield block
+
+
+def _write(store: Store, path: Path, blocks: Iterable[bytes]) -> None:
+    """The file's time is now, so the client's clean-up of old files leaves it alone."""
+    disk = store.disk
+    disk.make_folders(path.parent)
+    temporary = path.with_name(TEMPORARY_PREFIX + os.urandom(8).hex())
+    try:
+        disk.create(temporary, b"")
+        for block in blocks:
+            disk.append(temporary, block)
+        disk.flush(temporary)
+        # Unlike a rename, this fails if a file has appeared meanwhile.
+        os.link(temporary, path)
+    finally:
+        disk.remove(temporary)
+    disk.flush(path.parent)
+
+
+def _resume_command(conversation: Conversation) -> str:
+    session, path = conversation.session, str(conversation.pieces[-1].path)
+    command = {
+        "claude-code": ["claude", "--resume", session],
+        "codex": ["codex", "resume", session],
+        "pi": ["pi", "--session", path],
+        "omp": ["omp", "--resume", path],
+        "gemini": ["gemini", "--resume", session],
+    }[conversation.origin]
+    folder = conversation.folder
+    return (f"cd {shlex.quote(folder)} && " if folder else "") + shlex.join(command)

@@ -1,0 +1,1 @@
+"""Opening a store, and the operations that Python programs call."""

@@ -1,0 +1,1 @@
+"""What every feature needs: text, dates, paths, settings, repositories and projects."""

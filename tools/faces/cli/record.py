@@ -1,0 +1,110 @@
+import sys
+
+import click
+
+from memkit.store.errors import UsageError
+from memkit.store.event import STATUSES, TYPES
+from memkit.tools.common.dates import parse_date
+from memkit.tools.common.text import printable
+from memkit.tools.faces.cli.app import Invocation
+from memkit.tools.faces.cli.output import confirm, json_option, note, print_json
+from memkit.tools.faces.cli.team_options import application_option, owner, project_option
+
+
+@click.command()
+@click.argument("title")
+@click.option("--summary", "-m", metavar="TEXT", help="What happened, and why. Default: the title.")
+@click.option("--details", metavar="TEXT", help="The longer story; - reads standard input.")
+@click.option(
+    "--type",
+    "-t",
+    "event_type",
+    type=click.Choice(TYPES),
+    metavar="TYPE",
+    help=f"One of {', '.join(TYPES)}. Default: decision, or correction with --supersedes.",
+)
+@click.option("--status", type=click.Choice(STATUSES), default="confirmed", help="Default: confirmed.")
+@click.option("--supersedes", metavar="ID", help="The event that this replaces, or the start of its id.")
+@click.option(
+    "--cite",
+    multiple=True,
+    metavar="LOCATOR",
+    help="Pin words that `memkit recall` found. May end in #START-END.",
+)
+@click.option(
+    "--source", multiple=True, metavar="KIND:REF", help="Such as ci:build-81. Default: the current commit."
+)
+@click.option("--at", metavar="DATE", help="When it happened. Default: now.")
+@click.option("--id", "request_id", metavar="UUID", help="The event's id, which makes a second run harmless.")
+@project_option
+@application_option
+@click.option("--yes", "-y", is_flag=True, help="Do not ask before citing another project's conversation.")
+@json_option
+@click.pass_obj
+def command(
+    invocation: Invocation,
+    /,
+    title: str,
+    cite: tuple[str, ...],
+    source: tuple[str, ...],
+    yes: bool,
+    as_json: bool,
+    **given: str | None,
+) -> None:
+    """Add an event to the project's memory.
+
+    Everyone who shares the project will read it, and the words that it cites.
+
+    \b
+    Examples:
+      memkit record "Use PostgreSQL" -m "Orders need transactions."
+      memkit record "Checkout is half done" --type handoff
+    """
+    from memkit.tools.team import events, pins, render
+    from memkit.tools.team.errors import Refusal
+    from memkit.tools.team.record import record
+
+    store, principal = invocation.store, owner()
+    sources = [*map(_source, source), *({"kind": "evidence", "ref": locator} for locator in cite)]
+    target = given["supersedes"]
+    arguments = {
+        "title": title,
+        "summary": title if given["summary"] is None else given["summary"],
+        "details": _read_input() if given["details"] == "-" else given["details"],
+        "event_type": given["event_type"] or ("correction" if target else "decision"),
+        "event_status": given["status"],
+        "supersedes_id": events.full_id(store, principal, given["project"], target) if target else None,
+        "source_refs": sources or None,
+        "occurred_at": parse_date(given["at"]).isoformat() if given["at"] else None,
+        "request_id": given["request_id"],
+        "project_id": given["project"],
+        "application_id": given["application"],
+        "shared_safe": True,
+    }
+    try:
+        result = record(store, principal, arguments, principal.actor())
+    except Refusal as refusal:
+        if refusal.code != pins.OUTSIDE:
+            raise
+        note("This cites a conversation from outside the project. The project's readers would see:")
+        for pin in [pins.preview(store, s["ref"].strip()) for s in sources if s["kind"] == "evidence"]:
+            note("\n".join([pin.locator, *(f"  > {line}" for line in printable(pin.text).split("\n"))]))
+        confirm("Share these words?", yes=yes)
+        result = record(store, principal, arguments, principal.actor(), cite_outside=True)
+    if as_json:
+        print_json(result)
+    else:
+        click.echo(render.recorded(result))
+
+
+def _source(typed: str) -> dict[str, str]:
+    kind, colon, ref = typed.partition(":")
+    if not colon:
+        raise UsageError(f"--source {typed!r} needs a kind before a colon, as in git:4f2a9c1 or ci:build-81.")
+    return {"kind": kind, "ref": ref}
+
+
+def _read_input() -> str:
+    from memkit.tools.common.settings import decode_saved_text
+
+    return decode_saved_text(sys.stdin.buffer.read(), "standard input").replace("\r\n", "\n").strip()

@@ -1,0 +1,111 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from memkit.store.errors import UsageError
+from memkit.tools.common.text import count, printable
+from memkit.tools.faces.cli import output
+from memkit.tools.faces.cli.app import Invocation
+
+if TYPE_CHECKING:
+    from memkit.store.sync.run import Report
+
+
+@click.command("sync")
+@click.argument("remote", required=False)
+@click.option("--project", metavar="NAME", help="The project to sync. Default: that of this folder.")
+@click.option("--once", is_flag=True, help="Do not remember REMOTE.")
+@click.option("--forget", is_flag=True, help="Stop syncing the project. Its remote is left as it is.")
+@click.option("--repair", is_flag=True, help="Check everything on the remote, and mend it from this store.")
+@output.json_option
+@click.pass_obj
+def command(
+    invocation: Invocation,
+    remote: str | None,
+    project: str | None,
+    once: bool,
+    forget: bool,
+    repair: bool,
+    as_json: bool,
+) -> None:
+    """Exchange a project's memory through a folder or S3.
+
+    Its events, pins and documents move; your history, learned memory and tokens never do. REMOTE is
+    remembered, and `memkit serve` then syncs it in the background.
+
+    \b
+    Examples:
+      memkit sync ~/Dropbox/memkit
+      memkit sync s3://our-bucket/memkit
+      memkit sync
+    """
+    from dataclasses import asdict
+
+    from memkit.tools.sync import remotes
+    from memkit.tools.sync.operations import choose_remote, sync_project
+    from memkit.tools.sync.other_ids import find_on_remote
+    from memkit.tools.team.projects import resolve_project
+
+    store, cwd = invocation.store, Path.cwd()
+    if forget and (remote or once or repair):
+        raise UsageError("--forget takes no REMOTE, --once or --repair.")
+    project_id = resolve_project(store, cwd, project, known=False).id
+    before = remotes.remembered(store).get(project_id)
+    if forget:
+        remotes.remember(store, project_id, None)
+        if as_json:
+            output.print_json({"project_id": project_id, "forgotten": before})
+        else:
+            click.echo(printable(f"Forgot {before}." if before else "This project has no remote."))
+        return
+    found_at = choose_remote(store, project_id, remote, cwd, remember=False)
+    project_id = find_on_remote(store, cwd, project_id, found_at, is_named=bool(remote), repair=repair)
+    address = choose_remote(store, project_id, remote, cwd, remember=not once)
+    report = sync_project(store, project_id, address, repair=repair, is_named=bool(remote), remember=not once)
+    if as_json:
+        output.print_json({"project_id": project_id, "remote": address, **asdict(report)})
+    else:
+        _print(invocation, project_id, address, report)
+        if address != before and not once:
+            instead = f" in place of {before}" if before else ""
+            click.echo(printable(f"Remembered{instead}: `memkit sync` and `memkit serve` will use it."))
+    if report.ahead:
+        raise SystemExit(1)
+
+
+def _print(invocation: Invocation, project_id: int, address: str, report: "Report") -> None:
+    from memkit.tools.sync.other_ids import other_ids
+    from memkit.tools.sync.status import confirmation_note, leftover_note
+    from memkit.tools.team.conflicts import conflicts
+
+    if report.pulled or report.pushed:
+        lines = [f"{address}: fetched {count(report.pulled, 'record')}, sent {report.pushed:,}."]
+    elif report.ahead or report.behind or report.objects_missing or report.leftovers:
+        lines = [f"{address}: nothing moved."]
+    elif invocation.store.project(project_id).exists():
+        lines = [f"{address}: up to date."]
+    else:
+        lines = [f"{address}: nothing has been recorded for project {project_id}, there or here."]
+    if report.pushed and (others := other_ids(invocation.store, project_id)):
+        ids = ", ".join(map(str, others))
+        lines.append(f"That includes copies under project {ids}, this repository's id by another address.")
+    if report.blobs_erased:
+        lines.append(f"Incoming erasures deleted text from {count(report.blobs_erased, 'stored text')} here.")
+    if report.objects_cleared:
+        lines.append(f"Cleared {count(report.objects_cleared, 'object')} from the remote.")
+    if report.copies_cleared:
+        lines.append(f"Deleted {count(report.copies_cleared, 'leftover file')} that held erased text.")
+    if report.leftovers:
+        lines.append(f"The erasure is not complete: {leftover_note(len(report.leftovers))}.")
+    if report.behind or report.objects_missing:
+        waiting = f"; {count(report.behind, 'record')} must wait" if report.behind else ""
+        lines.append(
+            f"Some of the remote's files are incomplete or were refused{waiting}. Sync again later; "
+            "if that lasts, ask a teammate to run `memkit sync --repair`."
+        )
+    lines += [f"Conflict: {conflict}" for conflict in conflicts(invocation.store, project_id)]
+    for line in lines:
+        click.echo(printable(line))
+    for problem in filter(None, [*report.problems, confirmation_note(report.blobs_to_confirm)]):
+        output.note(f"warning: {printable(problem)}")

@@ -1,0 +1,95 @@
+"""What a conversation has not been told yet. Its cursor is disposable: without one, it is briefed."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from memkit.store.blobs import hash_of
+from memkit.store.log import Cursor
+from memkit.store.store import Store
+from memkit.tools.common.caller import hook_file
+
+_CURSOR_KEPT_S = 90 * 86400
+
+
+class Conversation(NamedTuple):
+    id: str
+    folder: Path
+
+
+class _Seen(msgspec.Struct):
+    cursor: Cursor
+    # `_stamp` when the cursor was last level with the log. A brief may come from a cache that lags.
+    stamp: str = ""
+
+
+def inject(store: Store, conversation: Conversation, send: Callable[[str], None], start: str | None) -> None:
+    """`start` is how the session started, or None at a prompt."""
+    file = _cursor_file(store, conversation)
+    if file is None:
+        # With nowhere to keep a cursor, every prompt would repeat the brief.
+        if start is not None and (text := _look(store, conversation, None, "")[0]):
+            send(text)
+        return
+    seen, stamp = _load(file) if start in (None, "resume") else None, _stamp(store, conversation)
+    # A resumed conversation still holds its brief, and its next prompt brings what is new.
+    if seen and (start == "resume" or seen.stamp == stamp):
+        return
+    text, now_seen = _look(store, conversation, seen, stamp)
+    # Written before sending and put in place after: a full disk repeats nothing, a crash loses nothing.
+    draft = file.with_name(f"{file.name}.{os.getpid()}")
+    draft.write_bytes(msgspec.json.encode(now_seen))
+    if text:
+        send(text)
+    draft.replace(file)
+    if seen is None and file.name.startswith("0"):
+        _forget_old(file.parent)
+
+
+def forget(store: Store, conversation: Conversation) -> None:
+    """Its next prompt brings the brief again."""
+    if file := _cursor_file(store, conversation):
+        file.unlink(missing_ok=True)
+
+
+def _stamp(store: Store, conversation: Conversation) -> str:
+    """Changes with any write to team memory. At most prompts it has not, which spares loading the rest."""
+    logs = [file for space in store.spaces() if space.name != "history" for file in space.log.files()]
+    return hash_of(ascii([conversation.folder, [(file.path, file.size()) for file in logs]]).encode())
+
+
+def _look(store: Store, conversation: Conversation, seen: _Seen | None, stamp: str) -> tuple[str, _Seen]:
+    from memkit.tools.faces.hook.frame import brief_text, news_text
+    from memkit.tools.team import glance
+
+    news = glance.news(store, conversation.folder, seen.cursor) if seen else None
+    if news is not None:
+        others = [arrival for arrival in news.arrivals if arrival.actor.conversation != conversation.id]
+        return news_text(others), _Seen(news.cursor, stamp)
+    brief = glance.brief(store, conversation.folder)
+    # A detour through a folder that has no memory does not lose the conversation's place.
+    return brief_text(brief), _Seen(brief.cursor or (seen.cursor if seen else {}))
+
+
+def _cursor_file(store: Store, conversation: Conversation) -> Path | None:
+    return hook_file(store, conversation.id) if conversation.id else None
+
+
+def _load(file: Path) -> _Seen | None:
+    try:
+        return msgspec.json.decode(file.read_bytes(), type=_Seen)
+    except (FileNotFoundError, msgspec.DecodeError, UnicodeError):
+        return None
+
+
+def _forget_old(folder: Path) -> None:
+    """One conversation in sixteen does this, by the first digit of its file's name."""
+    for entry in os.scandir(folder):
+        with suppress(FileNotFoundError):
+            if entry.stat().st_mtime < time.time() - _CURSOR_KEPT_S:
+                os.unlink(entry.path)

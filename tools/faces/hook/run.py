@@ -1,0 +1,93 @@
+"""One hook event. Whatever happens, it ends soon and with exit code 0."""
+
+import json
+import os
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from memkit.store.errors import Busy
+from memkit.store.store import Store
+from memkit.tools.api.opening import open_store
+from memkit.tools.common.caller import note_event
+from memkit.tools.common.settings import store_path
+
+# Clients allow a hook three seconds.
+_DEADLINE_S = 2
+_INPUT_BYTES_MAX = 64 * 1024 * 1024
+# Each event under the name that Claude Code and Codex give it, then Gemini CLI's.
+_PROMPTS = ("UserPromptSubmit", "BeforeAgent")
+_PAUSES = ("Stop", "SubagentStop", "PreCompact", "SessionEnd", "AfterAgent", "PreCompress")
+
+
+class _OutOfTime(BaseException):
+    """Not an `Exception`, so that nothing on the way mistakes it for a fault it can recover from."""
+
+
+def run(store_option: str | None) -> None:
+    signal.signal(signal.SIGALRM, _give_up)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, _DEADLINE_S)
+        try:
+            # Read first, or a client that is still writing would get a broken pipe.
+            event = _read_event()
+            _answer(open_store(store_path(store_option)), event)
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+    except Busy:
+        # Nothing is lost: the next hook or search takes what this one could not.
+        pass
+    except (Exception, _OutOfTime, KeyboardInterrupt) as error:
+        with suppress(OSError):
+            os.write(2, f"memkit hook: skipped: {error!s:.500}\n".encode(errors="replace"))
+
+
+def _give_up(number: int, frame: FrameType | None) -> None:
+    raise _OutOfTime(f"it took over {_DEADLINE_S} s")
+
+
+def _read_event() -> dict[str, Any]:
+    """Returns once the object is whole, since a client may leave the pipe open."""
+    data = bytearray()
+    while block := os.read(0, 1 << 20):
+        data += block
+        if len(data) > _INPUT_BYTES_MAX:
+            # The rest is read too, or the client would get a broken pipe.
+            with suppress(_OutOfTime):
+                while os.read(0, 1 << 20):
+                    pass
+            raise ValueError(f"standard input is over {_INPUT_BYTES_MAX >> 20} MiB")
+        if block.rstrip().endswith(b"}"):
+            with suppress(ValueError):
+                event: dict[str, Any] = json.loads(data.decode("utf-8-sig", "surrogateescape"))
+                return event
+    raise ValueError("standard input is not a JSON object")
+
+
+def _answer(store: Store, event: dict[str, Any]) -> None:
+    def field(name: str) -> str:
+        return value if isinstance(value := event.get(name), str) else ""
+
+    name = field("hook_event_name")
+    note_event(store, name, field("session_id"), field("source"))
+    if name in _PAUSES and field("transcript_path"):
+        from memkit.tools.capture.run import capture_transcript
+
+        capture_transcript(store, Path(field("transcript_path")).expanduser(), wait_s=0)
+    elif name in ("SessionStart", "PostCompact", *_PROMPTS) and store.exists():
+        from memkit.tools.faces.hook.inject import Conversation, forget, inject
+
+        def send(text: str) -> None:
+            output = {"hookSpecificOutput": {"hookEventName": name, "additionalContext": text}}
+            # Unbuffered, so that a closed pipe fails here and not at exit.
+            with open(sys.stdout.fileno(), "w", encoding="utf-8", closefd=False) as out:
+                print(json.dumps(output, ensure_ascii=False), file=out)
+
+        conversation = Conversation(field("session_id"), Path(os.path.abspath(field("cwd"))))
+        if name == "PostCompact":
+            forget(store, conversation)
+        else:
+            inject(store, conversation, send, start=field("source") if name == "SessionStart" else None)

@@ -1,0 +1,80 @@
+"""The template engine, and the filters by which pages word things."""
+
+import re
+from datetime import datetime
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from memkit.projections.team.event import Event
+from memkit.tools.clients.status import tilde
+from memkit.tools.common.text import count, one_line, size
+from memkit.tools.faces.web import markup
+from memkit.tools.history.render import project_name
+
+_CLIENTS = {
+    "claude-code": "Claude Code",
+    "codex": "Codex",
+    "pi": "Pi",
+    "omp": "OMP",
+    "gemini": "Gemini CLI",
+    "opencode": "opencode",
+    "chatgpt": "ChatGPT",
+    "claude-ai": "Claude.ai",
+}
+
+
+def anchor(locator: str) -> str:
+    """A message's id within its page."""
+    return "m-" + re.sub(r"[^A-Za-z0-9_]", "-", locator.partition("#")[0].split(":", 2)[-1])
+
+
+def _local(time: str | None, layout: str) -> str:
+    try:
+        return datetime.fromisoformat(time or "").astimezone().strftime(layout).removeprefix("0")
+    except (ValueError, OverflowError, OSError):
+        return "undated"
+
+
+def _standing(event: Event) -> str:
+    if event.state in ("erased", "damaged"):
+        return event.state
+    if event.superseded_by:
+        return "superseded"
+    if event.competes_with or event.other_payloads:
+        return "conflict"
+    return "disputed" if event.disputed_by else "in-force"
+
+
+def _shown(value: object) -> object:
+    """Every value that a template prints passes here, so no page can forget to mask one."""
+    return markup.safe(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+TEMPLATES = Environment(
+    loader=PackageLoader(__package__, "data/templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=_shown,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+TEMPLATES.filters |= {
+    "anchor": anchor,
+    "client": lambda origin: _CLIENTS.get(origin, origin),
+    "count": count,
+    "day": lambda time: _local(time, "%d %b %Y"),
+    "line": lambda text, characters_max: one_line(markup.safe(text), characters_max),
+    "markdown": markup.markdown,
+    "marked": markup.marked,
+    "moment": lambda time: _local(time, "%d %b %Y, %H:%M"),
+    "month": lambda time: _local(time, "%B %Y"),
+    "number": "{:,}".format,
+    "project_name": project_name,
+    "sentence": markup.sentence,
+    "size": size,
+    "standing": _standing,
+    "tilde": tilde,
+    "tool_text": markup.tool_text,
+}
