@@ -14,7 +14,7 @@ Standing = Literal["in-force", "superseded", "conflict"]
 _DAY = "date(at, 'localtime')"
 
 
-class Sieve(NamedTuple):
+class EventFilter(NamedTuple):
     # A correction passes as the type that it corrects, too.
     event_type: str | None = None
     application_id: str | None = None
@@ -30,9 +30,9 @@ class Day(NamedTuple):
     superseded: int
 
 
-def sift(db: sqlite3.Connection, sieve: Sieve, skip: int, limit: int) -> tuple[list[str], int]:
+def sift(db: sqlite3.Connection, wanted: EventFilter, skip: int, limit: int) -> tuple[list[str], int]:
     """One page of ids, newest first, and how many there are in all."""
-    where, values = _conditions(db, sieve)
+    where, values = _conditions(db, wanted)
     [total] = db.execute(f"SELECT count(*) FROM events WHERE {where}", values).fetchone()
     rows = db.execute(
         f"SELECT id FROM events WHERE {where} ORDER BY at DESC, id DESC LIMIT ? OFFSET ?",
@@ -41,9 +41,9 @@ def sift(db: sqlite3.Connection, sieve: Sieve, skip: int, limit: int) -> tuple[l
     return [event_id for (event_id,) in rows], total
 
 
-def days(db: sqlite3.Connection, sieve: Sieve) -> list[Day]:
+def days(db: sqlite3.Connection, wanted: EventFilter) -> list[Day]:
     """Those with events, oldest first. The sieve's dates are ignored, to show them in context."""
-    where, values = _conditions(db, sieve._replace(since=None, until=None))
+    where, values = _conditions(db, wanted._replace(since=None, until=None))
     rows = db.execute(
         f"SELECT {_DAY} AS day, count(*), sum(closed) FROM events WHERE {where}"
         " GROUP BY day HAVING day BETWEEN '0002' AND '9998' ORDER BY day",
@@ -52,18 +52,18 @@ def days(db: sqlite3.Connection, sieve: Sieve) -> list[Day]:
     return [Day(date.fromisoformat(day), events, superseded) for day, events, superseded in rows]
 
 
-def _conditions(db: sqlite3.Connection, sieve: Sieve) -> tuple[str, list[str]]:
+def _conditions(db: sqlite3.Connection, wanted: EventFilter) -> tuple[str, list[str]]:
     given = {
-        "? IN (type, category)": sieve.event_type,
-        "application = ?": sieve.application_id and key_of(sieve.application_id),
-        f"{_DAY} >= ?": sieve.since and sieve.since.isoformat(),
-        f"{_DAY} <= ?": sieve.until and sieve.until.isoformat(),
+        "? IN (type, category)": wanted.event_type,
+        "application = ?": wanted.application_id and key_of(wanted.application_id),
+        f"{_DAY} >= ?": wanted.since and wanted.since.isoformat(),
+        f"{_DAY} <= ?": wanted.until and wanted.until.isoformat(),
     }
-    if sieve.standing == "conflict":
+    if wanted.standing == "conflict":
         ids = [i for conflict in View(db, None).conflicts() for i in (conflict.event_id, *conflict.rivals)]
         given["id IN (SELECT value FROM json_each(?))"] = msgspec.json.encode(ids).decode()
     chosen = {condition: value for condition, value in given.items() if value}
     standing = {"in-force": "closed = 0 AND erased = 0", "superseded": "closed"}.get(
-        sieve.standing or "", "1"
+        wanted.standing or "", "1"
     )
     return " AND ".join([standing, *chosen]), list(chosen.values())

@@ -7,7 +7,7 @@ from typing import Literal
 import msgspec
 
 from memkit.projections.secrets import mask
-from memkit.projections.team.view import Entry
+from memkit.projections.team.view import LoggedEvent
 from memkit.store.errors import Damaged
 from memkit.store.event import (
     Body,
@@ -78,7 +78,7 @@ class Event(msgspec.Struct, frozen=True):
     citations: list[CitedWords]
 
 
-def load(space: Space, entry: Entry, *, raw: bool = False) -> Event:
+def load(space: Space, entry: LoggedEvent, *, raw: bool = False) -> Event:
     """Never fails on a bad blob: the event's `state` says so. `raw` leaves secrets unmasked."""
     record, body, state = _first_readable(space, entry.payloads[0])
     header = header_of(record)

@@ -22,7 +22,7 @@ _BEFORE_ALL: Position = ("~", "")
 _ACTIVE = "closed = 0 AND erased = 0"
 
 
-class Entry(NamedTuple):
+class LoggedEvent(NamedTuple):
     """An event as the log has it, without its text."""
 
     # One list for each payload that bears this id, holding the records of it. The first is shown.
@@ -59,7 +59,7 @@ class View:
     def size(self) -> int:
         return sum(self.totals.values())
 
-    def entry(self, event_id: str) -> Entry | None:
+    def entry(self, event_id: str) -> LoggedEvent | None:
         row = self._db.execute(
             "SELECT application, category FROM events WHERE id = ?", (event_id,)
         ).fetchone()
@@ -82,7 +82,7 @@ class View:
         target = next(iter(payloads.values()))[0].data.get("supersedes_id")
         rivals = self._active_closers(target, application) if target else []
         competing = [rival for rival in rivals if rival != event_id] if event_id in rivals else []
-        return Entry(list(payloads.values()), category, closing, disputing, competing)
+        return LoggedEvent(list(payloads.values()), category, closing, disputing, competing)
 
     def payload_hashes(self, event_id: str) -> list[str]:
         """Of every record with this id, in any application."""
@@ -91,7 +91,7 @@ class View:
             for (found,) in self._db.execute("SELECT payload_hash FROM records WHERE event = ?", (event_id,))
         ]
 
-    def entries(self, event_ids: Iterable[str]) -> list[Entry]:
+    def entries(self, event_ids: Iterable[str]) -> list[LoggedEvent]:
         return [entry for entry in map(self.entry, event_ids) if entry]
 
     def page(

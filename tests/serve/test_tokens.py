@@ -6,7 +6,7 @@ import pytest
 from memkit.store.errors import MemkitError, UsageError
 from memkit.store.store import Store
 from memkit.tools.team.access.grants import authenticate
-from memkit.tools.team.access.principals import Loaded, load_principals, read_principals
+from memkit.tools.team.access.principals import LoadedPrincipals, load_principals, read_principals
 from memkit.tools.team.access.tokens import create_token, list_tokens, parse_expiry, revoke_tokens
 from support.demo_team import READ, WRITE, principal, sha256, token_of
 from support.serving import piped
@@ -76,10 +76,10 @@ def test_an_expiry_lies_ahead():
 
 
 def test_loading_again_adds_nothing_and_revives_no_revoked_token(machine):
-    assert load(machine, BOT, CI) == Loaded(granted=["bot", "ci"])
+    assert load(machine, BOT, CI) == LoadedPrincipals(granted=["bot", "ci"])
     revoke_tokens(Store(machine.store), "bot")
     before = list(Store(machine.store).space("access").records())
-    assert load(machine, BOT, CI, encoding="utf-16") == Loaded(unchanged=["ci"], revoked=["bot"])
+    assert load(machine, BOT, CI, encoding="utf-16") == LoadedPrincipals(unchanged=["ci"], revoked=["bot"])
     assert load(machine, BOT | {"client_id": "renamed"}, CI).revoked == ["renamed"]
     assert list(Store(machine.store).space("access").records()) == before
     assert not admits(machine, token_of("bot"))
@@ -92,7 +92,9 @@ def test_a_registry_narrows_rotates_and_withdraws_only_its_own_tokens(machine, s
     load(machine, BOT, CI | {"scopes": [READ]})
     assert authenticate(Store(machine.store), token_of("ci").encode()).principal.scopes == {READ}
 
-    assert load(machine, CI | {"token_sha256": sha256("new")}) == Loaded(["ci"], withdrawn=["bot", "ci"])
+    assert load(machine, CI | {"token_sha256": sha256("new")}) == LoadedPrincipals(
+        ["ci"], withdrawn=["bot", "ci"]
+    )
     secrets = [token_of("bot"), token_of("ci"), "new", by_hand, token_of("elsewhere")]
     assert [admits(machine, secret) for secret in secrets] == [False, False, True, True, True]
 

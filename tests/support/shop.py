@@ -133,7 +133,7 @@ class Shop:
         return record(self.store, self.owner, given | others, actor, cite_outside=True).event.id
 
     def document(self, name, text, on=None, approval=None):
-        file, desk = Path(f"{name}.md"), authoring.Desk(self.store, self.owner, BACKEND)
+        file, desk = Path(f"{name}.md"), authoring.Editor(self.store, self.owner, BACKEND)
         file.write_text(text)
         authoring.add(desk, file, {}, on)
         if approval:

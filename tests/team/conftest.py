@@ -1,7 +1,7 @@
 import pytest
 
 from memkit.store.record import Actor
-from memkit.tools.team.authoring import Desk
+from memkit.tools.team.authoring import Editor
 from support.team import Caller, example_registry
 
 
@@ -21,5 +21,5 @@ def registry(machine):
 
 
 @pytest.fixture
-def desk(agent):
-    return Desk(agent.store, agent.principal, Actor("Test Author"))
+def editor(agent):
+    return Editor(agent.store, agent.principal, Actor("Test Author"))

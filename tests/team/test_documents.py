@@ -9,10 +9,10 @@ from memkit.tools.team.registry import load_registry
 from support.team import Caller
 
 
-def add(desk, name, text, on=None, library=False, **given):
-    path = desk.principal.folder / name
+def add(editor, name, text, on=None, library=False, **given):
+    path = editor.principal.folder / name
     path.write_text(text)
-    return authoring.add(desk, path, given, on, library=library)
+    return authoring.add(editor, path, given, on, library=library)
 
 
 def ids(refs):
@@ -55,16 +55,16 @@ def test_a_document_goes_from_draft_to_required_to_deprecated(machine, shop, age
     assert "Use spaces" in run("search", "--documents", "spac")
 
 
-def test_an_overdue_review_is_a_warning_until_it_is_approved_again(agent, desk):
-    add(desk, "guide.md", "Text", review_due="2020-01-01")
+def test_an_overdue_review_is_a_warning_until_it_is_approved_again(agent, editor):
+    add(editor, "guide.md", "Text", review_due="2020-01-01")
     assert agent.call("get_work_context")["warnings"] == ["guide was due for review on 2020-01-01."]
-    authoring.approve(desk, "guide", "review", None)
+    authoring.approve(editor, "guide", "review", None)
     assert agent.call("get_work_context")["warnings"] == []
 
 
-def test_pages_count_characters_and_the_text_form_continues_where_it_stops(agent, desk):
+def test_pages_count_characters_and_the_text_form_continues_where_it_stops(agent, editor):
     content = "😀é\n" * 5000
-    add(desk, "long.md", content, kind="research")
+    add(editor, "long.md", content, kind="research")
     page = agent.call("read_document", document_id="long", cursor=1, limit=3)
     assert (page["content"], page["next_cursor"], page["data_only"]) == ("é\n😀", 4, True)
     last = agent.call("read_document", document_id="long", cursor=len(content))
@@ -74,8 +74,8 @@ def test_pages_count_characters_and_the_text_form_continues_where_it_stops(agent
     assert shown == content[: int(more.rpartition("=")[2][:-1])]
 
 
-def test_bad_document_calls_get_their_codes(agent, desk):
-    add(desk, "guide.md", "Text")
+def test_bad_document_calls_get_their_codes(agent, editor):
+    add(editor, "guide.md", "Text")
     for tool, given, code in [
         ("read_document", {"document_id": "absent"}, "DOCUMENT_NOT_AVAILABLE"),
         ("read_document", {"document_id": "guide", "version": "9.0.0"}, "DOCUMENT_NOT_AVAILABLE"),
@@ -92,29 +92,29 @@ def test_bad_document_calls_get_their_codes(agent, desk):
         assert agent.code(tool, **given) == code
 
 
-def test_a_refused_document_stores_nothing(machine, shop, desk):
+def test_a_refused_document_stores_nothing(machine, shop, editor):
     os.mkfifo(shop / "pipe")
     for attempt, code in [
         (
-            lambda: add(desk, "a.md", "Hello\n" + "pass" + "word=" + "Zx81kQp0" * 2),
+            lambda: add(editor, "a.md", "Hello\n" + "pass" + "word=" + "Zx81kQp0" * 2),
             "password, key or token, at line 2, column",
         ),
-        (lambda: add(desk, "a.md", " \n"), "REFUSED_SOURCE"),
-        (lambda: add(desk, "a.md", "Text", version="1"), "INVALID_DOCUMENT"),
-        (lambda: add(desk, "Заметки.md", "Text"), "INVALID_DOCUMENT"),
-        (lambda: authoring.add(desk, shop / "pipe", {}), "REFUSED_SOURCE"),
+        (lambda: add(editor, "a.md", " \n"), "REFUSED_SOURCE"),
+        (lambda: add(editor, "a.md", "Text", version="1"), "INVALID_DOCUMENT"),
+        (lambda: add(editor, "Заметки.md", "Text"), "INVALID_DOCUMENT"),
+        (lambda: authoring.add(editor, shop / "pipe", {}), "REFUSED_SOURCE"),
     ]:
         with pytest.raises(Refusal, match=code):
             attempt()
     assert not machine.store.exists()
-    add(desk, "a.md", "One")
+    add(editor, "a.md", "One")
     with pytest.raises(Refusal, match="exists with other text"):
-        add(desk, "a.md", "Two", version="1.0.0")
+        add(editor, "a.md", "Two", version="1.0.0")
 
 
-def test_search_matches_prefixes_and_filters_before_paging(agent, desk, registry):
+def test_search_matches_prefixes_and_filters_before_paging(agent, editor, registry):
     load_registry(agent.store, registry, Actor())
-    add(desk, "long.md", "filler " * 50 + "Prícing rules " + "filler " * 50)
+    add(editor, "long.md", "filler " * 50 + "Prícing rules " + "filler " * 50)
     found = agent.call("search_knowledge", query='PRIC "OR" NEAR(', limit=1)
     assert (ids(found["results"]), found["next_cursor"]) == (["cache-research"], 1)
     [hit] = agent.call("search_knowledge", query="pric", kind="project-guide", limit=1)["results"]
@@ -124,10 +124,10 @@ def test_search_matches_prefixes_and_filters_before_paging(agent, desk, registry
     ]
 
 
-def test_two_projects_may_use_one_document_id(machine, agent, desk):
+def test_two_projects_may_use_one_document_id(machine, agent, editor):
     other = Caller(agent.store, agent.principal.owner(machine.repository("blog")))
-    add(desk, "guide.md", "Of the shop")
-    add(desk._replace(principal=other.principal), "guide.md", "Of the blog")
+    add(editor, "guide.md", "Of the shop")
+    add(editor._replace(principal=other.principal), "guide.md", "Of the blog")
     assert agent.call("read_document", document_id="guide")["content"] == "Of the shop"
     assert other.call("read_document", document_id="guide")["content"] == "Of the blog"
     outsider = Caller(agent.store, agent.principal.owner(machine.home))

@@ -36,11 +36,11 @@ def test_an_erased_correction_keeps_its_place_and_revives_nothing_even_after_a_l
     assert agent.brief()["decisions"] == []
 
 
-def test_an_erased_document_version_stays_erased_and_the_older_one_readable(machine, shop, agent, desk):
+def test_an_erased_document_version_stays_erased_and_the_older_one_readable(machine, shop, agent, editor):
     guide = shop / "guide.md"
     for text in ("First text", "Confidential text"):
         guide.write_text(text)
-        authoring.add(desk, guide, {})
+        authoring.add(editor, guide, {})
     assert agent.call("search_knowledge", query="confidential")["results"]
     machine.run("erase", "--document", "guide@1.1.0", "--yes", cwd=shop)
     assert "erased" in agent.reply("read_document", document_id="guide").text
@@ -48,8 +48,8 @@ def test_an_erased_document_version_stays_erased_and_the_older_one_readable(mach
     assert agent.call("search_knowledge", query="confidential")["results"] == []
     assert agent.call("read_document", document_id="guide", version="1.0.0")["content"] == "First text"
     with pytest.raises(Refusal, match="was erased"):
-        authoring.add(desk, guide, {})
-    authoring.settle(desk, "guide", "1.0.0")
+        authoring.add(editor, guide, {})
+    authoring.settle(editor, "guide", "1.0.0")
     assert agent.call("read_document", document_id="guide")["content"] == "First text"
 
 

@@ -67,7 +67,7 @@ def test_far_behind_its_cache_a_glance_reads_only_the_newest_records(monkeypatch
 
 
 def test_the_light_paths_import_nothing_heavy():
-    code = "import sys, memkit.tools.team.glance, memkit.tools.team.cited; print(*sys.modules)"
+    code = "import sys, memkit.tools.team.glance, memkit.tools.history.cited_by; print(*sys.modules)"
     modules = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()

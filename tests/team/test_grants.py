@@ -116,8 +116,8 @@ def test_the_snapshot_is_the_registrys_and_ignores_later_work_that_was_not_grant
 
     def add(name, project, application=None):
         (tmp_path / f"{name}.md").write_text(f"New text of {name}.")
-        desk = authoring.Desk(store, agent.principal, Actor(), project, application)
-        authoring.add(desk, tmp_path / f"{name}.md", {})
+        editor = authoring.Editor(store, agent.principal, Actor(), project, application)
+        authoring.add(editor, tmp_path / f"{name}.md", {})
 
     before = snapshot()
     assert before == health(store)["snapshot_id"]

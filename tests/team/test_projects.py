@@ -67,14 +67,14 @@ def test_another_repository_at_the_same_path_starts_empty(machine):
 
 
 def test_after_a_rename_the_brief_says_how_to_link_and_linking_joins_both_histories(
-    machine, shop, agent, desk
+    machine, shop, agent, editor
 ):
     old = agent.record("Before")
     machine.git(shop, "remote", "set-url", "origin", "git@git.example:acme/store.git")
     wrong = agent.record("After, wrong")
     right = agent.correct(wrong, "After")
     (shop / "guide.md").write_text("Text")
-    authoring.add(desk, shop / "guide.md", {})
+    authoring.add(editor, shop / "guide.md", {})
     assert f"memkit project link {old['project']}" in agent.brief()["warnings"][0]
 
     assert "Copied 2 events and 1 document" in machine.run("project", "link", "shop", cwd=shop).stdout

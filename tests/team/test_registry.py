@@ -13,7 +13,7 @@ from memkit.store.event import canonical_hash
 from memkit.store.record import Actor
 from memkit.store.store import Store
 from memkit.tools.team import authoring
-from memkit.tools.team.access.principals import Entry
+from memkit.tools.team.access.principals import PrincipalEntry
 from memkit.tools.team.documents import health
 from memkit.tools.team.registry import load_registry
 from memkit.tools.team.schemas import DocumentsFile, ProjectsFile
@@ -67,9 +67,9 @@ def test_the_snapshot_hashes_the_catalogue_and_follows_edits_without_a_restart(a
     assert agent.code("search_knowledge", query="", snapshot_id=before) == "CONTENT_VERSION_GONE"
 
 
-def test_loading_again_keeps_what_was_done_by_hand_since(agent, desk, registry):
+def test_loading_again_keeps_what_was_done_by_hand_since(agent, editor, registry):
     load(agent, registry)
-    authoring.approve(desk._replace(project="demo"), "cache-research", "review", None, "required")
+    authoring.approve(editor._replace(project="demo"), "cache-research", "review", None, "required")
     load(agent, registry)
     context = agent.call("get_work_context", project=1)
     assert [ref["id"] for ref in context["required_documents"]] == ["release-checklist", "cache-research"]
@@ -143,7 +143,7 @@ def test_files_saved_by_other_editors_are_the_same_registry(agent, registry, enc
 
 def test_the_shipped_schemas_are_those_of_the_loader(registry):
     class PrincipalsFile(msgspec.Struct, forbid_unknown_fields=True):
-        principals: Annotated[list[Entry], msgspec.Meta(min_length=1)]
+        principals: Annotated[list[PrincipalEntry], msgspec.Meta(min_length=1)]
 
     for name, shape in (
         ("projects", ProjectsFile),

@@ -104,10 +104,10 @@ def test_a_correction_may_arrive_before_its_target(replica):
     assert titles(reader.brief()["decisions"]) == titles(reader.brief()["recent_events"]) == ["Right"]
 
 
-def test_malformed_records_break_no_read(machine, shop, agent, desk):
+def test_malformed_records_break_no_read(machine, shop, agent, editor):
     sound = agent.record("Sound")
     (shop / "guide.md").write_text("Text")
-    authoring.add(desk, shop / "guide.md", {})
+    authoring.add(editor, shop / "guide.md", {})
     models, chance = list(agent.space.records()), random.Random(5)
     oddities = [
         None,
@@ -144,18 +144,18 @@ def test_malformed_records_break_no_read(machine, shop, agent, desk):
 
 def test_concurrent_document_versions_conflict_alike_everywhere_until_settled(shop, replica):
     callers = replica(1), replica(2)
-    desks = [authoring.Desk(caller.store, caller.principal, Actor()) for caller in callers]
+    desks = [authoring.Editor(caller.store, caller.principal, Actor()) for caller in callers]
 
-    def add(desk, name, text):
+    def add(editor, name, text):
         (shop / name).write_text(text)
-        return authoring.add(desk, shop / name, {}).document
+        return authoring.add(editor, shop / name, {}).document
 
     def read(caller):
         return caller.call("read_document", document_id="guide")
 
-    for desk, name in zip(desks, ("one.md", "other.md"), strict=True):
-        add(desk, "guide.md", "The same on both")
-        add(desk, name, "Only here")
+    for editor, name in zip(desks, ("one.md", "other.md"), strict=True):
+        add(editor, "guide.md", "The same on both")
+        add(editor, name, "Only here")
     exchange(*callers)
     context = callers[0].call("get_work_context")
     assert ({ref["id"] for ref in context["reference_documents"]}, context["warnings"]) == (
@@ -163,7 +163,7 @@ def test_concurrent_document_versions_conflict_alike_everywhere_until_settled(sh
         [],
     )
     versions = {
-        text: add(desk, "guide.md", text) for desk, text in zip(desks, ("Tabs", "Spaces"), strict=True)
+        text: add(editor, "guide.md", text) for editor, text in zip(desks, ("Tabs", "Spaces"), strict=True)
     }
     exchange(*callers)
     assert read(callers[0]) == read(callers[1])

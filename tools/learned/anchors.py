@@ -41,7 +41,7 @@ _STATES = (*QUARANTINING, "last_good", "indexed")
 
 
 @dataclass(frozen=True)
-class Standing:
+class AnchorCheck:
     state: str
     current: Facts | None = None
     is_echo: bool = False
@@ -53,13 +53,13 @@ class Anchors:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._is_fresh = False
-        self._standings: dict[tuple[str, str, str | None], Standing] = {}
+        self._standings: dict[tuple[str, str, str | None], AnchorCheck] = {}
 
     def ask(self, question: Callable[[View, Coverage], T]) -> T:
         everywhere, self._is_fresh = not self._is_fresh, True
         return with_fresh_view(self._store, question, everywhere=everywhere)
 
-    def standing(self, anchor: Anchor) -> Standing:
+    def standing(self, anchor: Anchor) -> AnchorCheck:
         key = anchor.locator, anchor.saved.context_digest, anchor.folder
         if key not in self._standings:
             self._standings[key] = self.ask(lambda view, coverage: _standing(view, coverage, anchor))
@@ -111,7 +111,7 @@ def copies_of(view: View, evidence_id: str) -> list[Anchor]:
     return sorted(anchors, key=lambda anchor: anchor.saved.branch_state != "current")
 
 
-def _standing(view: View, coverage: Coverage, anchor: Anchor) -> Standing:
+def _standing(view: View, coverage: Coverage, anchor: Anchor) -> AnchorCheck:
     saved = anchor.saved
     # The session without its root, which may have moved.
     session = saved.session_id.split(":", 2)[-1]
@@ -122,8 +122,8 @@ def _standing(view: View, coverage: Coverage, anchor: Anchor) -> Standing:
         span, entry, text, raw = read_any(view, sorted(own or spans, key=lambda s: s.id != live.span), live)
     except Unresolved as failure:
         if failure.outcome == "unavailable" and coverage.is_capturing:
-            return Standing("last_good")
-        return Standing("deauthorized" if failure.outcome == "excluded" else "unavailable")
+            return AnchorCheck("last_good")
+        return AnchorCheck("deauthorized" if failure.outcome == "excluded" else "unavailable")
     # The locator fixes the record, and so its role, kind and parent. Compaction is no change of context.
     renamed = _under_another_session(view, span, spans) if own else None
     header = _header(view, span, entry) if own and anchor.folder else None
@@ -135,7 +135,7 @@ def _standing(view: View, coverage: Coverage, anchor: Anchor) -> Standing:
         state = "context_mismatch"
     else:
         state = "last_good" if coverage.error else "indexed"
-    return Standing(state, current, bool(view.shape(span).echo))
+    return AnchorCheck(state, current, bool(view.shape(span).echo))
 
 
 def _header(view: View, span: Span, entry: Entry) -> tuple[str, Project] | None:

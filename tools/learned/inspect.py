@@ -9,7 +9,7 @@ from memkit.projections.learned.records import QUARANTINE, Anchor, Fault, Quaran
 from memkit.projections.learned.view import Revision, View
 from memkit.store.store import Store
 from memkit.tools.common.repository import local_actor
-from memkit.tools.learned.anchors import FAULTS, QUARANTINING, Anchors, Standing, locators, worst
+from memkit.tools.learned.anchors import FAULTS, QUARANTINING, AnchorCheck, Anchors, locators, worst
 from memkit.tools.learned.arguments import Inspect, InspectCandidate
 from memkit.tools.learned.lookup import candidate_named, revision_named
 from memkit.tools.learned.results import Result, Results
@@ -35,7 +35,7 @@ def inspect(store: Store, asked: Inspect, results: Results) -> Result:
     return learned.view(lambda view: _revision(view, revision, checked, results))
 
 
-def _fault(standing: Standing, inspection: Result, held: Fault | None) -> Fault | None:
+def _fault(standing: AnchorCheck, inspection: Result, held: Fault | None) -> Fault | None:
     """Only a verified anchor is cleared: one that is out of reach keeps what was held against it."""
     is_verified = inspection["outcome"] in _VERIFYING and standing.state not in QUARANTINING
     return next((fault for fault in FAULTS if fault == standing.state), None if is_verified else held)
@@ -67,7 +67,7 @@ def _revision(view: View, revision: Revision, checked: list[Result], results: Re
     }
 
 
-def _anchor(anchor: Anchor, position: int, standing: Standing, state: str, inspection: Result) -> Result:
+def _anchor(anchor: Anchor, position: int, standing: AnchorCheck, state: str, inspection: Result) -> Result:
     named = locators(anchor)
     current = standing.current and msgspec.to_builtins(standing.current)
     return {

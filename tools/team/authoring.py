@@ -35,7 +35,7 @@ from memkit.tools.team.document_files import (
 from memkit.tools.team.documents import Ref, find_document, open_version, ref_of, warnings_of
 from memkit.tools.team.errors import Refusal
 from memkit.tools.team.principal import WRITE, Principal
-from memkit.tools.team.projects import Scope, bind, only_application, open_scope, register
+from memkit.tools.team.projects import ProjectAccess, bind, only_application, open_project, register
 from memkit.tools.team.schemas import DocumentEntry
 
 REVIEW_DAYS = 365
@@ -48,7 +48,7 @@ _RULES = {
 Placing = ListName | Literal["unlisted"]
 
 
-class Desk(NamedTuple):
+class Editor(NamedTuple):
     """Who is working on documents, and in which project."""
 
     store: Store
@@ -57,44 +57,46 @@ class Desk(NamedTuple):
     project: str | None = None
     application: str | None = None
 
-    def scope(self) -> Scope:
-        return open_scope(self.store, self.principal, self.project, self.application, WRITE)
+    def access(self) -> ProjectAccess:
+        return open_project(self.store, self.principal, self.project, self.application, WRITE)
 
     def document(self, name: str) -> Document:
         # Naming the project keeps a command from changing another project's document of the same id.
-        return find_document(self.store, self.principal, Catalogue(self.store), name, self.scope().project.id)
+        return find_document(
+            self.store, self.principal, Catalogue(self.store), name, self.access().project.id
+        )
 
 
-class Listed(Ref):
+class ListedDocument(Ref):
     # For each application of the project that lists it, the list.
     lists: dict[str, ListName]
     warnings: list[str]
 
 
-class Saved(msgspec.Struct):
-    document: Listed
+class SavedDocument(msgspec.Struct):
+    document: ListedDocument
     changed: bool
 
 
 def add(
-    desk: Desk, path: Path, given: dict[str, object], on: Placing | None = None, *, library: bool = False
-) -> Saved:
+    editor: Editor, path: Path, given: dict[str, object], on: Placing | None = None, *, library: bool = False
+) -> SavedDocument:
     """Add a file as a document's next version. `given` holds the catalogue fields that a person set."""
-    scope, content = desk.scope(), read_text(path)
+    access, content = editor.access(), read_text(path)
     if not content.strip():
         raise Refusal("REFUSED_SOURCE", f"{path} is empty. Write the document first.")
     name = str(given.get("id") or re.sub(r"[^a-z0-9_.:-]+", "-", path.stem.lower()).strip("-")[:120])
-    existing = Catalogue(desk.store).lookup(scope.project.id, name)
+    existing = Catalogue(editor.store).lookup(access.project.id, name)
     if library and existing and existing.project_id:
         raise Refusal(
             "INVALID_DOCUMENT", f"This project has its own {name}. Give the library's another --id."
         )
-    owner_id = existing.project_id if existing else None if library else scope.project.id
-    is_new_here = name not in scope.project.ever_listed
-    application_id = only_application(scope) if on or is_new_here else None
+    owner_id = existing.project_id if existing else None if library else access.project.id
+    is_new_here = name not in access.project.ever_listed
+    application_id = only_application(access) if on or is_new_here else None
 
     def next_version(document: Document | None) -> Item:
-        item = _next_item(document, path, content, scope, given | {"id": name})
+        item = _next_item(document, path, content, access, given | {"id": name})
         same_number = document.find(item.version) if document else None
         if same_number and same_number.item and same_number.item.sha256 != item.sha256:
             raise Refusal(
@@ -105,82 +107,83 @@ def add(
     # Checked before anything is written. The listing goes first: a document is found only through one.
     item = next_version(existing)
     check_shareable(item, content)
-    check_not_erased(space_of(desk.store, owner_id), item, content)
-    is_moved = application_id is not None and place(desk, scope, application_id, name, on or "reference")
-    with space_of(desk.store, owner_id).write(desk.actor) as writer:
-        document = read_documents(desk.store, owner_id).get(name)
-        is_revised = _revise(desk.store, writer, document, next_version(document), content)
-    is_shared = application_id is not None and _share_as_listed(desk, name)
-    return _saved(desk, name, is_revised or is_moved or is_shared)
+    check_not_erased(space_of(editor.store, owner_id), item, content)
+    is_moved = application_id is not None and place(editor, access, application_id, name, on or "reference")
+    with space_of(editor.store, owner_id).write(editor.actor) as writer:
+        document = read_documents(editor.store, owner_id).get(name)
+        is_revised = _revise(editor.store, writer, document, next_version(document), content)
+    is_shared = application_id is not None and _share_as_listed(editor, name)
+    return _saved(editor, name, is_revised or is_moved or is_shared)
 
 
 def approve(
-    desk: Desk, name: str, review_ref: str, review_due: str | None, on: Placing | None = None
-) -> Saved:
+    editor: Editor, name: str, review_ref: str, review_due: str | None, on: Placing | None = None
+) -> SavedDocument:
     """Approving again renews the review."""
-    scope = desk.scope()
-    application_id = only_application(scope) if on else None
+    access = editor.access()
+    application_id = only_application(access) if on else None
 
     def approved(item: Item) -> Item:
         approval = Approval(
-            desk.actor.person or "unknown", time_text(datetime.now(UTC)), review_ref, item.sha256
+            editor.actor.person or "unknown", time_text(datetime.now(UTC)), review_ref, item.sha256
         )
         renewed = replace(item, status="approved", approval=approval, review_due=review_due or _next_review())
         is_same = item.approval and item.approval.review_ref == review_ref
         return item if is_same and replace(renewed, approval=item.approval) == item else renewed
 
-    is_changed = _restate(desk, name, None, approved)
-    is_moved = bool(application_id and on and place(desk, scope, application_id, name, on))
-    is_shared = bool(on) and _share_as_listed(desk, name)
-    return _saved(desk, name, is_changed or is_moved or is_shared)
+    is_changed = _restate(editor, name, None, approved)
+    is_moved = bool(application_id and on and place(editor, access, application_id, name, on))
+    is_shared = bool(on) and _share_as_listed(editor, name)
+    return _saved(editor, name, is_changed or is_moved or is_shared)
 
 
-def deprecate(desk: Desk, name: str) -> Saved:
+def deprecate(editor: Editor, name: str) -> SavedDocument:
     """It leaves this project's lists, and stays readable and searchable."""
-    scope = desk.scope()
-    moves = [_restate(desk, name, None, lambda item: replace(item, status="deprecated"))]
-    for application_id in scope.application_ids:
-        if name in scope.project.listed(frozenset([application_id])):
-            moves.append(place(desk, scope, application_id, name, "unlisted"))
-    return _saved(desk, name, any([*moves, _share_as_listed(desk, name)]))
+    access = editor.access()
+    moves = [_restate(editor, name, None, lambda item: replace(item, status="deprecated"))]
+    for application_id in access.application_ids:
+        if name in access.project.listed(frozenset([application_id])):
+            moves.append(place(editor, access, application_id, name, "unlisted"))
+    return _saved(editor, name, any([*moves, _share_as_listed(editor, name)]))
 
 
-def share(desk: Desk, name: str) -> Saved:
+def share(editor: Editor, name: str) -> SavedDocument:
     """Let the project's team have a library document that someone else listed."""
-    if desk.document(name).project_id is None and name not in desk.scope().project.listed():
+    if editor.document(name).project_id is None and name not in editor.access().project.listed():
         raise Refusal(
             "INVALID_DOCUMENT", f"This project does not list {name}. Add its file here with `memkit doc add`."
         )
-    return _saved(desk, name, _share_as_listed(desk, name))
+    return _saved(editor, name, _share_as_listed(editor, name))
 
 
-def settle(desk: Desk, name: str, version: str) -> Saved:
+def settle(editor: Editor, name: str, version: str) -> SavedDocument:
     """Make one version current, ending any conflict."""
-    return _saved(desk, name, _restate(desk, name, version, lambda item: item))
+    return _saved(editor, name, _restate(editor, name, version, lambda item: item))
 
 
-def listing(desk: Desk, *, everywhere: bool = False) -> list[Listed]:
+def listing(editor: Editor, *, everywhere: bool = False) -> list[ListedDocument]:
     """The project's documents and the library's; or with `everywhere`, also other projects'."""
-    scope = desk.scope()
+    access = editor.access()
     return [
-        _listed(scope, document, item)
-        for document in Catalogue(desk.store).documents
-        if (item := document.current.item) and (everywhere or document.project_id in (None, scope.project.id))
+        _listed(access, document, item)
+        for document in Catalogue(editor.store).documents
+        if (item := document.current.item)
+        and (everywhere or document.project_id in (None, access.project.id))
     ]
 
 
-def count_damaged(desk: Desk, *, everywhere: bool = False) -> int:
+def count_damaged(editor: Editor, *, everywhere: bool = False) -> int:
     """How many documents `listing` leaves out because their current version cannot be read."""
     damaged = 0
-    for owner_id in [None, *(desk.store.project_ids() if everywhere else [desk.scope().project.id])]:
-        space = space_of(desk.store, owner_id)
+    for owner_id in [None, *(editor.store.project_ids() if everywhere else [editor.access().project.id])]:
+        space = space_of(editor.store, owner_id)
         held = {
             str(r.data.get("document"))
-            for r in document_records(desk.store, owner_id)
+            for r in document_records(editor.store, owner_id)
             if not is_erased(space, r)
         }
         damaged += len(
-            held - {d.key for d in read_documents(desk.store, owner_id).values() if d.current.item}
+            held - {d.key for d in read_documents(editor.store, owner_id).values() if d.current.item}
         )
     return damaged
 
@@ -203,34 +206,34 @@ def diff(document: Document, old: str | None = None, new: str | None = None) -> 
     )
 
 
-def place(desk: Desk, scope: Scope, application_id: str, name: str, on: Placing) -> bool:
+def place(editor: Editor, access: ProjectAccess, application_id: str, name: str, on: Placing) -> bool:
     """Put a document on one of an application's lists, and say whether that moved it."""
-    with desk.store.project(scope.project.id).write(desk.actor) as writer:
-        register(writer, desk.store, scope)
-        project = read_project(desk.store, scope.project.id)
+    with editor.store.project(access.project.id).write(editor.actor) as writer:
+        register(writer, editor.store, access)
+        project = read_project(editor.store, access.project.id)
         is_moved = (
             name not in project.ever_listed or project.lists_of(name).get(application_id, "unlisted") != on
         )
         if is_moved:
             entry = Listing(application_id, name, None if on == "unlisted" else on)
             writer.commit_rule(LISTING, [writer.put_json(entry, anew=True)])
-    bind(desk.store, scope.place, desk.actor)
+    bind(editor.store, access.place, editor.actor)
     return is_moved
 
 
-def _share_as_listed(desk: Desk, name: str) -> bool:
+def _share_as_listed(editor: Editor, name: str) -> bool:
     """A person here has chosen the document's lists, so those may now decide who gets it."""
-    if desk.document(name).project_id is not None:
+    if editor.document(name).project_id is not None:
         return False
-    project = desk.scope().project
+    project = editor.access().project
     state: Sharing = "shared" if name in project.listed() else "unlisted"
-    return sharing.share(desk.store, project.id, [name], state, desk.actor)
+    return sharing.share(editor.store, project.id, [name], state, editor.actor)
 
 
-def _restate(desk: Desk, name: str, version: str | None, change: Callable[[Item], Item]) -> bool:
-    known = desk.document(name)
-    with known.space.write(desk.actor) as writer:
-        document = read_documents(desk.store, known.project_id).get(name, known)
+def _restate(editor: Editor, name: str, version: str | None, change: Callable[[Item], Item]) -> bool:
+    known = editor.document(name)
+    with known.space.write(editor.actor) as writer:
+        document = read_documents(editor.store, known.project_id).get(name, known)
         chosen, item, content = open_version(document, version)
         item = change(item)
         check_shareable(item, content)
@@ -259,7 +262,7 @@ def _stands(document: Document, item: Item) -> bool:
 
 
 def _next_item(
-    document: Document | None, path: Path, content: str, scope: Scope, given: dict[str, object]
+    document: Document | None, path: Path, content: str, access: ProjectAccess, given: dict[str, object]
 ) -> Item:
     """New text is a draft until it is approved."""
     items = [version.item for version in document.versions if version.item] if document else []
@@ -275,7 +278,7 @@ def _next_item(
         "profiles": [],
         "source_refs": [],
         "review_due": _next_review(),
-        "source_repository": scope.project.repository,
+        "source_repository": access.project.repository,
     }
     item = _checked(defaults | given)
     if document is None or not items:
@@ -318,12 +321,12 @@ def _next_review() -> str:
     return (datetime.now(UTC) + timedelta(days=REVIEW_DAYS)).date().isoformat()
 
 
-def _listed(scope: Scope, document: Document, item: Item) -> Listed:
-    lists = scope.project.lists_of(document.id) if document.project_id in (None, scope.project.id) else {}
+def _listed(access: ProjectAccess, document: Document, item: Item) -> ListedDocument:
+    lists = access.project.lists_of(document.id) if document.project_id in (None, access.project.id) else {}
     ref = ref_of(document, document.current, item)
-    return Listed(**msgspec.structs.asdict(ref), lists=lists, warnings=warnings_of(document))
+    return ListedDocument(**msgspec.structs.asdict(ref), lists=lists, warnings=warnings_of(document))
 
 
-def _saved(desk: Desk, name: str, changed: bool) -> Saved:
-    document = desk.document(name)
-    return Saved(_listed(desk.scope(), document, open_version(document)[1]), changed)
+def _saved(editor: Editor, name: str, changed: bool) -> SavedDocument:
+    document = editor.document(name)
+    return SavedDocument(_listed(editor.access(), document, open_version(document)[1]), changed)

@@ -19,7 +19,7 @@ from memkit.tools.team import checks
 from memkit.tools.team.catalogue import Catalogue
 from memkit.tools.team.errors import Refusal, choices
 from memkit.tools.team.principal import READ, Principal
-from memkit.tools.team.projects import link_advice, only_application, open_scope, require_scope
+from memkit.tools.team.projects import link_advice, only_application, open_project, require_scope
 
 TASK_KINDS = ("development", "review", "diagnosis", "release", "content")
 _DEFAULT_SOURCE_REPOSITORY = "example-org/agent-memory-kit"
@@ -109,8 +109,8 @@ def work_context(
         raise Refusal("INVALID_TASK_KIND", f"task_kind must be one of: {choices(TASK_KINDS)}.")
     if repo_sha is not None and not (isinstance(repo_sha, str) and re.fullmatch("[0-9a-f]{40}", repo_sha)):
         raise Refusal("INVALID_REPO_SHA", "repo_sha must be a whole commit hash: 40 lower-case hex digits.")
-    scope = open_scope(store, principal, project, application_id)
-    name, found, catalogue = only_application(scope), scope.project, Catalogue(store, principal)
+    access = open_project(store, principal, project, application_id)
+    name, found, catalogue = only_application(access), access.project, Catalogue(store, principal)
     application = found.applications.get(name) or Application(name, name, [], [])
     required, reference, warnings = _lists(catalogue, found.id, application)
     is_whole = len(required) == len(application.required_documents)
@@ -125,7 +125,7 @@ def work_context(
         task_kind=task_kind,
         required_documents=required,
         reference_documents=reference,
-        warnings=link_advice(store, scope.place) + warnings,
+        warnings=link_advice(store, access.place) + warnings,
         checked_at=time_text(datetime.now(UTC)),
     )
 
@@ -205,7 +205,7 @@ def find_document(
     """That of the named or current project, else the library's, else the only other one."""
     matches = {d.project_id: d for d in catalogue.visible if d.id == name}
     if project is not None and project != "":
-        own_id = open_scope(store, principal, project).project.id
+        own_id = open_project(store, principal, project).project.id
         matches = {key: document for key, document in matches.items() if key in (own_id, None)}
     else:
         own_id = place_of(store, principal.folder).project_id if principal.folder and len(matches) > 1 else 0

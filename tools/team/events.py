@@ -6,7 +6,7 @@ import msgspec
 
 from memkit.projections.team.event import Event, load
 from memkit.projections.team.timeline import anchor_of
-from memkit.projections.team.view import Conflict, Entry, View, ask
+from memkit.projections.team.view import Conflict, LoggedEvent, View, ask
 from memkit.store.event import time_text
 from memkit.store.store import Store
 from memkit.tools.team import checks
@@ -14,7 +14,7 @@ from memkit.tools.team.conflicts import event_warnings
 from memkit.tools.team.errors import Refusal, choices
 from memkit.tools.team.pins import with_pin_states
 from memkit.tools.team.principal import Principal
-from memkit.tools.team.projects import Scope, link_advice, open_scope
+from memkit.tools.team.projects import ProjectAccess, link_advice, open_project
 
 RECENT_MAX, DECISIONS_MAX, HANDOFFS_MAX = 12, 15, 3
 # A cursor below this is an offset. One above it names the last event seen, so new events shift no page.
@@ -72,13 +72,13 @@ class Matches(msgspec.Struct):
 
 
 def read(store: Store, principal: Principal, project_id: object = None, request_id: object = None) -> Read:
-    scope = open_scope(store, principal, project_id)
+    access = open_project(store, principal, project_id)
     event_id = checks.event_id(request_id, "INVALID_MEMORY_REQUEST_ID", "request_id")
     # An event of an application that was not granted looks exactly like one that does not exist.
-    entry = ask(store, scope.project.id, scope.applications, lambda view: view.entry(event_id))
+    entry = ask(store, access.project.id, access.applications, lambda view: view.entry(event_id))
     if entry is None:
         return Read(None)
-    event = load(store.project(scope.project.id), entry)
+    event = load(store.project(access.project.id), entry)
     if event.state == "damaged":
         advice = "Its stored text is missing or fails its hash. Ask a person to run `memkit fsck`."
         raise Refusal("MEMORY_STORED_EVENT_INVALID", advice)
@@ -87,11 +87,11 @@ def read(store: Store, principal: Principal, project_id: object = None, request_
 
 def full_id(store: Store, principal: Principal, project_id: object, prefix: str) -> str:
     """The id of the one event that starts with what a person typed."""
-    scope = open_scope(store, principal, project_id)
+    access = open_project(store, principal, project_id)
     typed = prefix.strip().lower()
     if len(typed) < 4 or not typed.isascii():
         return typed
-    found = ask(store, scope.project.id, scope.applications, lambda view: view.starting_with(typed, 6))
+    found = ask(store, access.project.id, access.applications, lambda view: view.starting_with(typed, 6))
     if len(found) > 1:
         raise Refusal(
             "INVALID_SUPERSEDES_ID", f"{typed} starts several ids: {choices(found)}. Give more of it."
@@ -106,10 +106,10 @@ def full_id(store: Store, principal: Principal, project_id: object, prefix: str)
 def brief(
     store: Store, principal: Principal, project_id: object = None, application_id: object = None
 ) -> Brief:
-    scope = open_scope(store, principal, project_id, application_id)
-    granted = scope._replace(applications=principal.applications(scope.project.id))
+    access = open_project(store, principal, project_id, application_id)
+    granted = access._replace(applications=principal.applications(access.project.id))
     project = ProjectSummary(
-        scope.project.id, scope.project.name, scope.project.repository, granted.application_ids
+        access.project.id, access.project.name, access.project.repository, granted.application_ids
     )
 
     def answer(view: View) -> Brief:
@@ -118,13 +118,13 @@ def brief(
             view.active(DECISIONS_MAX, "decision"),
             view.active(HANDOFFS_MAX, "handoff"),
         )
-        events = _load(store, scope, view.entries({event_id for ids in lists for event_id in ids}))
+        events = _load(store, access, view.entries({event_id for ids in lists for event_id in ids}))
         readable = {event.id: event for event in events if event.state in ("intact", "redacted")}
         recent, decisions, handoffs = ([readable[i] for i in ids if i in readable] for ids in lists)
-        warnings = link_advice(store, scope.place) + _warnings(events, view.conflicts())
-        return Brief(project, scope.application_id, recent, decisions, handoffs, view.size, warnings)
+        warnings = link_advice(store, access.place) + _warnings(events, view.conflicts())
+        return Brief(project, access.application_id, recent, decisions, handoffs, view.size, warnings)
 
-    return ask(store, scope.project.id, scope.applications, answer)
+    return ask(store, access.project.id, access.applications, answer)
 
 
 def timeline(
@@ -136,7 +136,7 @@ def timeline(
     event_type: object = None,
     application_id: object = None,
 ) -> Page:
-    scope = open_scope(store, principal, project_id, application_id)
+    access = open_project(store, principal, project_id, application_id)
     bad_cursor = "cursor must be 0, or the next_cursor of the previous page."
     start = checks.integer(cursor, 0, 2 * _ANCHORED - 1, "INVALID_PAGINATION", bad_cursor)
     size = checks.integer(limit, 1, 50, "INVALID_PAGINATION", "limit must be from 1 to 50.")
@@ -149,19 +149,19 @@ def timeline(
             ids = view.page(size + 1, only_type, after)
         else:
             raise Refusal("INVALID_PAGINATION", bad_cursor)
-        events = _load(store, scope, view.entries(ids[:size]))
+        events = _load(store, access, view.entries(ids[:size]))
         next_cursor = _ANCHORED + anchor_of(ids[size - 1]) if len(ids) > size else None
         now = time_text(datetime.now(UTC))
         return Page(
-            scope.project.id,
-            scope.application_id,
+            access.project.id,
+            access.application_id,
             events,
             next_cursor,
             now,
             _warnings(events, view.conflicts()),
         )
 
-    return ask(store, scope.project.id, scope.applications, answer)
+    return ask(store, access.project.id, access.applications, answer)
 
 
 def search(
@@ -174,7 +174,7 @@ def search(
 ) -> Matches:
     from memkit.projections.team.search import EventSearch
 
-    scope = open_scope(store, principal, project_id, application_id)
+    access = open_project(store, principal, project_id, application_id)
     text = query.strip() if isinstance(query, str) else ""
     if not text or not checks.is_text(text, 1000):
         raise Refusal("INVALID_MEMORY_QUERY", "query must be 1 to 1,000 characters, such as a few keywords.")
@@ -182,23 +182,23 @@ def search(
     checks.shareable(text, "query")
 
     def answer(view: View) -> Matches:
-        space = store.project(scope.project.id)
+        space = store.project(access.project.id)
         hits = store.shared(EventSearch, space).search(view, text, size) if view.size else []
-        events = _load(store, scope, view.entries(event_id for _, event_id in hits))
+        events = _load(store, access, view.entries(event_id for _, event_id in hits))
         pairs = zip(events, hits, strict=True)
         # Six significant digits: a word that every event holds scores far below 0.001.
         results = [
             Match(event, float(f"{score:.6g}")) for event, (score, _) in pairs if event.state != "damaged"
         ]
         return Matches(
-            scope.project.id, scope.application_id, results, view.size, _warnings(events, view.conflicts())
+            access.project.id, access.application_id, results, view.size, _warnings(events, view.conflicts())
         )
 
-    return ask(store, scope.project.id, scope.applications, answer)
+    return ask(store, access.project.id, access.applications, answer)
 
 
-def _load(store: Store, scope: Scope, entries: list[Entry]) -> list[Event]:
-    return [load(store.project(scope.project.id), entry) for entry in entries]
+def _load(store: Store, access: ProjectAccess, entries: list[LoggedEvent]) -> list[Event]:
+    return [load(store.project(access.project.id), entry) for entry in entries]
 
 
 def _warnings(events: list[Event], conflicts: list[Conflict]) -> list[str]:

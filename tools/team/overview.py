@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from memkit.projections.team.activity import Day, Sieve, days, sift
+from memkit.projections.team.activity import Day, EventFilter, days, sift
 from memkit.projections.team.event import Event, load
 from memkit.projections.team.timeline import Timeline
 from memkit.projections.team.view import Conflict, View, ask
@@ -15,17 +15,19 @@ CHAIN_EVENTS_MAX = 100
 
 class Overview(NamedTuple):
     events: list[Event]
-    # Of all that pass the sieve; `events` is one page.
+    # Of all that pass the wanted; `events` is one page.
     total: int
     days: list[Day]
 
 
-def overview(store: Store, project_id: int, sieve: Sieve, skip: int, limit: int) -> Overview:
+def overview(store: Store, project_id: int, wanted: EventFilter, skip: int, limit: int) -> Overview:
     space = store.project(project_id)
 
     def answer(db: sqlite3.Connection) -> Overview:
-        ids, total = sift(db, sieve, skip, limit)
-        return Overview([load(space, entry) for entry in View(db, None).entries(ids)], total, days(db, sieve))
+        ids, total = sift(db, wanted, skip, limit)
+        return Overview(
+            [load(space, entry) for entry in View(db, None).entries(ids)], total, days(db, wanted)
+        )
 
     return store.shared(Timeline, space).query(answer) if space.exists() else Overview([], 0, [])
 

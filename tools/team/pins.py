@@ -21,7 +21,7 @@ from memkit.tools.common.project_ids import Place, has_grown, locate, place_of
 from memkit.tools.team import checks
 from memkit.tools.team.errors import Refusal, choices
 from memkit.tools.team.principal import Principal
-from memkit.tools.team.projects import Scope
+from memkit.tools.team.projects import ProjectAccess
 
 OUTSIDE = "EVIDENCE_OUTSIDE_PROJECT"
 _Name = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9_-]{1,32}\Z")]
@@ -41,7 +41,7 @@ class _SentPin(msgspec.Struct, forbid_unknown_fields=True):
 def make_pins(
     store: Store,
     principal: Principal,
-    scope: Scope,
+    access: ProjectAccess,
     sources: list[SourceRef],
     sent: object,
     *,
@@ -52,7 +52,7 @@ def make_pins(
         return _claimed_pins(refs, sent)
     if sent:
         raise Refusal("INVALID_MEMORY_SOURCE", "Leave out pins: this server makes them from the locators.")
-    return [_pin(store, ref, None if cite_outside else scope.project.id, scope.place) for ref in refs]
+    return [_pin(store, ref, None if cite_outside else access.project.id, access.place) for ref in refs]
 
 
 def with_pins(store: Store, cwd: Path, arguments: Mapping[str, Any]) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from memkit.tools.team.principal import READ, Principal
 PROJECT_ID_MAX = 2**63 - 1
 
 
-class Scope(NamedTuple):
+class ProjectAccess(NamedTuple):
     """A project, as far as one call may see it."""
 
     project: Project
@@ -50,18 +50,18 @@ def resolve_project(store: Store, cwd: Path, name: str | int | None = None, *, k
     """
     if not known and (project_id := _as_id(name)):
         return read_project(store, project_id)
-    return open_scope(store, Principal.owner(cwd), name).project
+    return open_project(store, Principal.owner(cwd), name).project
 
 
-def open_scope(
+def open_project(
     store: Store, principal: Principal, project: object, application: object = None, scope: str = READ
-) -> Scope:
+) -> ProjectAccess:
     """Check a call's project, the caller's scope and the call's application, in that order."""
     place = place_of(store, principal.folder) if principal.folder else None
     found = _find(store, principal, place, project)
     require_scope(principal, scope)
     granted = principal.applications(found.id)
-    whole = Scope(found, None, granted, place if place and place.project_id == found.id else None)
+    whole = ProjectAccess(found, None, granted, place if place and place.project_id == found.id else None)
     if application is None or application == "":
         return whole
     if not isinstance(application, str):
@@ -83,8 +83,8 @@ def require_scope(principal: Principal, scope: str) -> None:
         raise Refusal(code, f"Ask the server's owner for a token with the scope {scope}.")
 
 
-def only_application(scope: Scope) -> str:
-    names = [scope.application_id] if scope.application_id else scope.application_ids
+def only_application(access: ProjectAccess) -> str:
+    names = [access.application_id] if access.application_id else access.application_ids
     if len(names) != 1:
         raise Refusal("AMBIGUOUS_APPLICATION", f"Set application_id to one of: {choices(names)}.")
     return names[0]
@@ -97,19 +97,21 @@ def visible_projects(store: Store, principal: Principal) -> list[Project]:
     return [read_project(store, i) for i in ids if store.project(i).exists()]
 
 
-def register(writer: Writer, store: Store, scope: Scope) -> None:
+def register(writer: Writer, store: Store, access: ProjectAccess) -> None:
     """Give a project its name at its first write. Needs the project's lock."""
-    if scope.place and not read_project(store, scope.project.id).registered:
-        writer.commit_rule(REGISTRATION, [writer.put_json(scope.place.registration, anew=True)], Registered())
+    if access.place and not read_project(store, access.project.id).registered:
+        writer.commit_rule(
+            REGISTRATION, [writer.put_json(access.place.registration, anew=True)], Registered()
+        )
 
 
 def ensure_registered(store: Store, cwd: Path, project: Project) -> None:
     """Register the folder's project ahead of its first event, as when a token is made for it."""
     if not project.registered:
-        scope, actor = open_scope(store, Principal.owner(cwd), project.id), local_actor()
+        access, actor = open_project(store, Principal.owner(cwd), project.id), local_actor()
         with store.project(project.id).write(actor) as writer:
-            register(writer, store, scope)
-        bind(store, scope.place, actor)
+            register(writer, store, access)
+        bind(store, access.place, actor)
 
 
 def bind(store: Store, place: Place | None, actor: Actor) -> None:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from memkit.projections.secrets.refusal import is_refused
 from memkit.projections.team.event import Event, load, read_body
-from memkit.projections.team.view import Entry, ask
+from memkit.projections.team.view import LoggedEvent, ask
 from memkit.store.errors import Busy, StoreUnavailable
 from memkit.store.event import (
     Body,
@@ -31,7 +31,7 @@ from memkit.tools.team import checks
 from memkit.tools.team.errors import Refusal, cause_of, choices
 from memkit.tools.team.pins import make_pins, with_pin_states
 from memkit.tools.team.principal import WRITE, Principal
-from memkit.tools.team.projects import Scope, bind, only_application, open_scope, register
+from memkit.tools.team.projects import ProjectAccess, bind, only_application, open_project, register
 
 _LOCK_WAIT_S = 60
 _NO_SOURCE = SourceRef("document", "no source was given")
@@ -65,10 +65,12 @@ def record(
             "SHARED_MEMORY_REQUIRES_NON_SENSITIVE_CONTENT",
             "Check that the whole team may read this text, then send shared_safe: true.",
         )
-    scope = open_scope(store, principal, arguments.get("project_id"), arguments.get("application_id"), WRITE)
-    draft = _draft(scope, {name: value for name, value in arguments.items() if value is not None})
+    access = open_project(
+        store, principal, arguments.get("project_id"), arguments.get("application_id"), WRITE
+    )
+    draft = _draft(access, {name: value for name, value in arguments.items() if value is not None})
     try:
-        replayed = _write(store, principal, scope, draft, arguments.get("pins"), actor, cite_outside)
+        replayed = _write(store, principal, access, draft, arguments.get("pins"), actor, cite_outside)
     except Busy:
         advice = "The project is busy, and nothing was stored. Send the same call again."
         raise Refusal("MEMORY_WRITE_RETRY_REQUIRED", advice) from None
@@ -78,12 +80,12 @@ def record(
             f"The disk failed ({error.strerror}), and the event may exist. Read request_id "
             f"{draft.header.id}; if it is absent, send the same call again with that request_id.",
         ) from None
-    event = _read_back(store, principal, scope, draft.header.id, replayed)
+    event = _read_back(store, principal, access, draft.header.id, replayed)
     return Recorded(with_pin_states(store, principal, event), replayed, _warnings(event))
 
 
-def _draft(scope: Scope, given: Mapping[str, object]) -> _Draft:
-    application_id = only_application(scope)
+def _draft(access: ProjectAccess, given: Mapping[str, object]) -> _Draft:
+    application_id = only_application(access)
     event_id = checks.event_id(
         given.get("request_id", str(uuid.uuid4())), "INVALID_MEMORY_REQUEST_ID", "request_id"
     )
@@ -93,8 +95,8 @@ def _draft(scope: Scope, given: Mapping[str, object]) -> _Draft:
     summary = checks.event_text(given.get("summary"), "summary")
     details = checks.event_text(given.get("details", summary), "details")
     occurred_at = checks.moment(given.get("occurred_at", time_text(datetime.now(UTC))))
-    branch = _branch(scope, given.get("branch"))
-    sources = checks.sources(given["source_refs"]) if "source_refs" in given else [_commit(scope, branch)]
+    branch = _branch(access, given.get("branch"))
+    sources = checks.sources(given["source_refs"]) if "source_refs" in given else [_commit(access, branch)]
     target = None
     if given.get("supersedes_id", "") != "":
         target = checks.event_id(given["supersedes_id"], "INVALID_SUPERSEDES_ID", "supersedes_id")
@@ -103,7 +105,7 @@ def _draft(scope: Scope, given: Mapping[str, object]) -> _Draft:
         raise Refusal("MEMORY_CANNOT_SUPERSEDE_SELF", advice)
     body = Body(event_id, application_id, title, summary, details, sources, branch)
     header = Header(
-        *(event_id, scope.project.id, key_of(application_id), event_type, status, occurred_at),
+        *(event_id, access.project.id, key_of(application_id), event_type, status, occurred_at),
         payload_hash="",
         supersedes_id=target,
         branch=key_of(branch) if branch else None,
@@ -112,14 +114,14 @@ def _draft(scope: Scope, given: Mapping[str, object]) -> _Draft:
     return _Draft(replace(header, payload_hash=canonical_hash(payload_of(header, body))), body)
 
 
-def _branch(scope: Scope, sent: object) -> str | None:
-    name = sent or (scope.place.repository.branch if scope.place and scope.place.repository else None)
+def _branch(access: ProjectAccess, sent: object) -> str | None:
+    name = sent or (access.place.repository.branch if access.place and access.place.repository else None)
     # It is only a label, so one that cannot be shared is dropped rather than failing the write.
     return name if checks.is_text(name, 250) and not is_refused(name) else None
 
 
-def _commit(scope: Scope, branch: str | None) -> SourceRef:
-    repository = scope.place.repository if scope.place else None
+def _commit(access: ProjectAccess, branch: str | None) -> SourceRef:
+    repository = access.place.repository if access.place else None
     commit = git(repository.worktree, "rev-parse", "--verify", "HEAD") if repository else None
     ref = "@".join(part for part in (branch, commit) if part)
     return SourceRef("git", ref) if ref else _NO_SOURCE
@@ -128,25 +130,25 @@ def _commit(scope: Scope, branch: str | None) -> SourceRef:
 def _write(
     store: Store,
     principal: Principal,
-    scope: Scope,
+    access: ProjectAccess,
     draft: _Draft,
     sent: object,
     actor: Actor,
     cite_outside: bool,
 ) -> bool:
     """Says whether the event was there already."""
-    space = store.project(scope.project.id)
+    space = store.project(access.project.id)
     pins = []
     # Looked at before the lock too: a refused call then creates nothing, and a replay needs no transcript.
     if not _is_replay(store, space, draft):
-        pins = make_pins(store, principal, scope, draft.body.source_refs, sent, cite_outside=cite_outside)
+        pins = make_pins(store, principal, access, draft.body.source_refs, sent, cite_outside=cite_outside)
     with space.write(actor, _LOCK_WAIT_S) as writer:
         # A replay comes here too: leaving the block flushes what a writer that died had only appended.
         replayed = _is_replay(store, space, draft)
         if not replayed:
-            register(writer, store, scope)
+            register(writer, store, access)
             add_event(writer, replace(draft.header, cites=[pin.locator for pin in pins]), draft.body, pins)
-    bind(store, scope.place, actor)
+    bind(store, access.place, actor)
     return replayed
 
 
@@ -173,7 +175,7 @@ def _is_replay(store: Store, space: Space, draft: _Draft) -> bool:
     return held is not None
 
 
-def _holds(space: Space, entry: Entry, draft: _Draft) -> bool:
+def _holds(space: Space, entry: LoggedEvent, draft: _Draft) -> bool:
     for record in (record for records in entry.payloads for record in records):
         stored = header_of(record)
         # An event that was joined from a linked project keeps that project's id.
@@ -188,11 +190,13 @@ def _holds(space: Space, entry: Entry, draft: _Draft) -> bool:
     return False
 
 
-def _read_back(store: Store, principal: Principal, scope: Scope, event_id: str, replayed: bool) -> Event:
+def _read_back(
+    store: Store, principal: Principal, access: ProjectAccess, event_id: str, replayed: bool
+) -> Event:
     advice = "its text fails its hash. Ask a person to run `memkit fsck`."
     try:
-        entry = ask(store, scope.project.id, scope.applications, lambda view: view.entry(event_id))
-        event = load(store.project(scope.project.id), entry) if entry else None
+        entry = ask(store, access.project.id, access.applications, lambda view: view.entry(event_id))
+        event = load(store.project(access.project.id), entry) if entry else None
     except (OSError, StoreUnavailable) as error:
         event, advice = (
             None,

@@ -14,8 +14,7 @@ from memkit.store.document import Item, add_revision, revision_of
 from memkit.store.project import REGISTRATION, Registered, Registration
 from memkit.store.record import Actor
 from memkit.store.store import Store
-from memkit.tools.team.access.principals import Loaded as LoadedPrincipals
-from memkit.tools.team.access.principals import load_principals, read_principals
+from memkit.tools.team.access.principals import LoadedPrincipals, load_principals, read_principals
 from memkit.tools.team.checks import shareable
 from memkit.tools.team.document_files import (
     as_stored,
@@ -38,14 +37,16 @@ class Changes(msgspec.Struct):
     unchanged: list[str] = []
 
 
-class Loaded(msgspec.Struct):
+class LoadedRegistry(msgspec.Struct):
     projects: Changes
     documents: Changes
     # None if the registry has no principals.json.
     principals: LoadedPrincipals | None
 
 
-def load_registry(store: Store, folder: Path, actor: Actor, principals_path: Path | None = None) -> Loaded:
+def load_registry(
+    store: Store, folder: Path, actor: Actor, principals_path: Path | None = None
+) -> LoadedRegistry:
     """Check everything, then write only what differs from the last load."""
     projects = _read(folder / "projects.json", ProjectsFile).projects
     has_documents = os.path.lexists(folder / "documents.json")
@@ -58,7 +59,7 @@ def load_registry(store: Store, folder: Path, actor: Actor, principals_path: Pat
     principals = read_principals(principals_path) if principals_path else None
 
     # In this order, nothing ever lists a document, or grants a project, that is not there yet.
-    loaded = Loaded(Changes(), _load_documents(store, documents, actor), None)
+    loaded = LoadedRegistry(Changes(), _load_documents(store, documents, actor), None)
     for position, project in enumerate(projects):
         registration = msgspec.convert(msgspec.to_builtins(project), Registration)
         is_changed = declare(store, project.id, registration, position, actor)

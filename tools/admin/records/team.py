@@ -11,7 +11,7 @@ from memkit.projections.team.documents import Document, Version, read_documents,
 from memkit.projections.team.documents import document_records as records_of_documents
 from memkit.projections.team.event import Event, load
 from memkit.projections.team.project import read_links
-from memkit.projections.team.view import Entry, View, ask
+from memkit.projections.team.view import LoggedEvent, View, ask
 from memkit.store import document as document_records
 from memkit.store import event as event_records
 from memkit.store.errors import Damaged, MemkitError
@@ -47,7 +47,7 @@ def _first_blob(record: Record) -> str:
 def _event(store: Store, space: Space, record: Record) -> Description:
     header, project_id = event_records.header_of(record), _project_id(space)
     entry = ask(store, project_id, None, lambda view: view.entry(header.id)) if project_id else None
-    entry = entry or Entry([[record]], header.type, [], [], [])
+    entry = entry or LoggedEvent([[record]], header.type, [], [], [])
     # Each record is described by its own payload, also one that lost to another with its id.
     others = [records for records in entry.payloads if records[0].data["payload_hash"] != header.payload_hash]
     event = load(space, entry._replace(payloads=[[record], *others]))

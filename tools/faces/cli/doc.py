@@ -11,7 +11,7 @@ from memkit.tools.faces.cli.output import json_option, note, page, print_json
 from memkit.tools.faces.cli.team_options import application_option, owner, project_option
 
 if TYPE_CHECKING:
-    from memkit.tools.team.authoring import Desk, Listed, Placing, Saved
+    from memkit.tools.team.authoring import Editor, ListedDocument, Placing, SavedDocument
 
 _required = click.option(
     "--required", "on", flag_value="required", help="Agents must read it, once it is approved."
@@ -79,13 +79,13 @@ def add(
     """
     from memkit.tools.team import authoring
 
-    desk = _desk(invocation, given.pop("project"), given.pop("application"))
+    editor = _editor(invocation, given.pop("project"), given.pop("application"))
     fields = given | {
         "review_due": _day(given["review_due"]),
         "profiles": list(dict.fromkeys(profiles)) or None,
     }
     chosen: dict[str, object] = {name: value for name, value in fields.items() if value is not None}
-    _report(authoring.add(desk, file, chosen, on, library=library), as_json)
+    _report(authoring.add(editor, file, chosen, on, library=library), as_json)
 
 
 @command.command("list")
@@ -102,9 +102,9 @@ def list_(invocation: Invocation, everywhere: bool, project: str | None, as_json
     """
     from memkit.tools.team import authoring
 
-    desk = _desk(invocation, project)
-    documents = authoring.listing(desk, everywhere=everywhere)
-    if damaged := authoring.count_damaged(desk, everywhere=everywhere):
+    editor = _editor(invocation, project)
+    documents = authoring.listing(editor, everywhere=everywhere)
+    if damaged := authoring.count_damaged(editor, everywhere=everywhere):
         note(f"Warning: {count(damaged, 'damaged document')} cannot be listed. Run `memkit fsck`.")
     if as_json:
         print_json({"documents": documents, "damaged": damaged})
@@ -145,7 +145,7 @@ def diff(
     """
     from memkit.tools.team import authoring
 
-    lines = authoring.diff(_desk(invocation, project).document(document), old, new)
+    lines = authoring.diff(_editor(invocation, project).document(document), old, new)
     if as_json:
         print_json({"id": document, "diff": lines})
         return
@@ -189,8 +189,8 @@ def approve(
     """
     from memkit.tools.team import authoring
 
-    desk = _desk(invocation, given["project"], given["application"])
-    _report(authoring.approve(desk, document, printable(ref), _day(given["review_due"]), on), as_json)
+    editor = _editor(invocation, given["project"], given["application"])
+    _report(authoring.approve(editor, document, printable(ref), _day(given["review_due"]), on), as_json)
 
 
 @command.command()
@@ -207,7 +207,7 @@ def deprecate(invocation: Invocation, document: str, project: str | None, as_jso
     """
     from memkit.tools.team import authoring
 
-    _report(authoring.deprecate(_desk(invocation, project), document), as_json)
+    _report(authoring.deprecate(_editor(invocation, project), document), as_json)
 
 
 @command.command()
@@ -227,7 +227,7 @@ def settle(invocation: Invocation, document: str, version: str, project: str | N
     """
     from memkit.tools.team import authoring
 
-    _report(authoring.settle(_desk(invocation, project), document, version), as_json)
+    _report(authoring.settle(_editor(invocation, project), document, version), as_json)
 
 
 @command.command()
@@ -246,25 +246,25 @@ def share(invocation: Invocation, document: str, project: str | None, as_json: b
     """
     from memkit.tools.team import authoring
 
-    _report(authoring.share(_desk(invocation, project), document), as_json)
+    _report(authoring.share(_editor(invocation, project), document), as_json)
 
 
-def _desk(invocation: Invocation, project: str | None, application: str | None = None) -> "Desk":
-    from memkit.tools.team.authoring import Desk
+def _editor(invocation: Invocation, project: str | None, application: str | None = None) -> "Editor":
+    from memkit.tools.team.authoring import Editor
 
-    return Desk(invocation.store, owner(), owner().actor(), project, application)
+    return Editor(invocation.store, owner(), owner().actor(), project, application)
 
 
 def _day(typed: str | None) -> str | None:
     return parse_date(typed).astimezone().date().isoformat() if typed else None
 
 
-def _standing(document: "Listed") -> str:
+def _standing(document: "ListedDocument") -> str:
     lists = "/".join(sorted(set(document.lists.values()), reverse=True)) or "unlisted"
     return lists if document.project_id else f"{lists}, library"
 
 
-def _report(saved: "Saved", as_json: bool) -> None:
+def _report(saved: "SavedDocument", as_json: bool) -> None:
     if as_json:
         print_json(saved)
         return

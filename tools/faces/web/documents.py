@@ -24,11 +24,11 @@ class Edition(NamedTuple):
 
 
 def listing(visit: Visit) -> Response:
-    return visit.render("documents.html", documents=authoring.listing(_desk(visit)))
+    return visit.render("documents.html", documents=authoring.listing(_editor(visit)))
 
 
 def document(visit: Visit) -> Response:
-    found = _desk(visit).document(visit.text("id"))
+    found = _editor(visit).document(visit.text("id"))
     version, item, content = open_version(found, visit.text("version"))
     # The page has shown the title already.
     body = content.removeprefix(f"# {item.title}\n")
@@ -36,7 +36,7 @@ def document(visit: Visit) -> Response:
 
 
 def changes(visit: Visit) -> Response:
-    found = _desk(visit).document(visit.text("id"))
+    found = _editor(visit).document(visit.text("id"))
     version, item, _ = open_version(found, visit.text("version"))
     lines = authoring.diff(found, visit.text("from") or None, version.revision)
     labels = [line[4:].removeprefix(f"{found.id} ") for line in lines[:2]]
@@ -45,8 +45,8 @@ def changes(visit: Visit) -> Response:
     )
 
 
-def _desk(visit: Visit) -> authoring.Desk:
-    return authoring.Desk(visit.store, visit.owner, Actor(), str(visit.project.id))
+def _editor(visit: Visit) -> authoring.Editor:
+    return authoring.Editor(visit.store, visit.owner, Actor(), str(visit.project.id))
 
 
 def _render(

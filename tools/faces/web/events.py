@@ -5,7 +5,7 @@ from typing import cast, get_args
 
 from starlette.responses import Response
 
-from memkit.projections.team.activity import Sieve, Standing
+from memkit.projections.team.activity import EventFilter, Standing
 from memkit.projections.team.event import Event
 from memkit.store.event import TYPES
 from memkit.tools.faces.web.chart import chart
@@ -33,7 +33,7 @@ def brief(visit: Visit) -> Response:
 
 
 def timeline(visit: Visit) -> Response:
-    sieve = Sieve(
+    wanted = EventFilter(
         visit.choice("type", TYPES),
         visit.text("application") or None,
         cast(Standing | None, visit.choice("standing", get_args(Standing))),
@@ -41,14 +41,14 @@ def timeline(visit: Visit) -> Response:
         visit.day("until"),
     )
     page = visit.number("page", 1)
-    found = overview.overview(visit.store, visit.project.id, sieve, (page - 1) * _PAGE_EVENTS, _PAGE_EVENTS)
+    found = overview.overview(visit.store, visit.project.id, wanted, (page - 1) * _PAGE_EVENTS, _PAGE_EVENTS)
     return visit.render(
         "timeline.html",
         events=found.events,
         related=_related(visit, found.events),
         chart=chart(found.days),
-        sieve=sieve,
-        is_sifted=any(sieve),
+        wanted=wanted,
+        is_sifted=any(wanted),
         types=TYPES,
         pager=Pager(page, _PAGE_EVENTS, found.total),
     )

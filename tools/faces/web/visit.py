@@ -19,7 +19,7 @@ from memkit.store.store import Store
 from memkit.tools.faces.web.templates import TEMPLATES, anchor
 from memkit.tools.team.errors import Refusal
 from memkit.tools.team.principal import Principal
-from memkit.tools.team.projects import Scope, open_scope, visible_projects
+from memkit.tools.team.projects import ProjectAccess, open_project, visible_projects
 
 
 class Site(NamedTuple):
@@ -55,17 +55,19 @@ class Visit:
         self.carried = {"key": site.key} | ({"project": chosen} if (chosen := self.text("project")) else {})
 
     @cached_property
-    def _scope(self) -> Scope:
-        return open_scope(self.store, self.owner, self.text("project"))
+    def _access(self) -> ProjectAccess:
+        return open_project(self.store, self.owner, self.text("project"))
 
     @property
     def project(self) -> Project:
-        return self._scope.project
+        return self._access.project
 
     @property
     def history_project(self) -> str:
         """The project, as recall knows it."""
-        return str(self._site.folder) if self._scope.place else self.project.repository.removeprefix("local/")
+        return (
+            str(self._site.folder) if self._access.place else self.project.repository.removeprefix("local/")
+        )
 
     @cached_property
     def query(self) -> Query | None:

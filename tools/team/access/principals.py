@@ -17,7 +17,7 @@ _FILE_BYTES_MAX = 4 * 1024 * 1024
 _SOME = msgspec.Meta(min_length=1)
 
 
-class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class PrincipalEntry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     client_id: Annotated[str, msgspec.Meta(pattern=CLIENT_ID_PATTERN)]
     token_sha256: Hash
     scopes: Annotated[list[Literal["memory:read", "memory:write"]], _SOME]
@@ -26,10 +26,10 @@ class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class _File(msgspec.Struct, forbid_unknown_fields=True):
-    principals: Annotated[list[Entry], _SOME]
+    principals: Annotated[list[PrincipalEntry], _SOME]
 
 
-class Loaded(msgspec.Struct):
+class LoadedPrincipals(msgspec.Struct):
     """Client ids, by what the load did to each."""
 
     granted: list[str] = []
@@ -40,7 +40,7 @@ class Loaded(msgspec.Struct):
     withdrawn: list[str] = []
 
 
-def read_principals(path: Path) -> list[Entry]:
+def read_principals(path: Path) -> list[PrincipalEntry]:
     """Check the file and write nothing."""
     if path.stat().st_size > _FILE_BYTES_MAX or not path.is_file():
         raise MemkitError(f"INVALID_PRINCIPALS: {path} must be a regular file of at most 4 MiB.")
@@ -62,9 +62,11 @@ def read_principals(path: Path) -> list[Entry]:
     return entries
 
 
-def load_principals(store: Store, entries: Sequence[Entry], project_ids: Collection[int]) -> Loaded:
+def load_principals(
+    store: Store, entries: Sequence[PrincipalEntry], project_ids: Collection[int]
+) -> LoadedPrincipals:
     """Make the loaded tokens of a registry, whose projects these are, match its file. Idempotent."""
-    loaded = Loaded()
+    loaded = LoadedPrincipals()
     with store.space("access").write(local_actor()) as writer:
         known = {token.terms.token_sha256: token for token in tokens(store)}
         # Withdrawals first, so that an interrupted load errs towards less access.
@@ -86,7 +88,7 @@ def load_principals(store: Store, entries: Sequence[Entry], project_ids: Collect
 
 
 def _no_longer_listed(
-    known: Collection[Token], entries: Sequence[Entry], project_ids: Collection[int]
+    known: Collection[Token], entries: Sequence[PrincipalEntry], project_ids: Collection[int]
 ) -> list[Token]:
     """Tokens made by hand, and those of a registry of other projects, are not this file's to withdraw."""
     digests = {entry.token_sha256 for entry in entries}

@@ -16,10 +16,10 @@ from memkit.tools.common.text import one_line
 from memkit.tools.team.access import grants
 from memkit.tools.team.access.grants import Holder, Revocation, State, Terms, Token
 from memkit.tools.team.principal import READ, WRITE, Principal
-from memkit.tools.team.projects import ensure_registered, open_scope
+from memkit.tools.team.projects import ensure_registered, open_project
 
 
-class Listed(msgspec.Struct):
+class ListedToken(msgspec.Struct):
     """A token as its owner sees it: neither the secret nor its hash."""
 
     client_id: str
@@ -40,7 +40,7 @@ def create_token(
     *,
     may_write: bool = False,
     expires_at: datetime | None = None,
-) -> tuple[str, Listed]:
+) -> tuple[str, ListedToken]:
     """The secret, which nothing keeps, and what it grants. With no project, that of the folder."""
     if not re.match(grants.CLIENT_ID_PATTERN, client_id):
         raise UsageError("a token's name is 1 to 120 of a-z, 0-9 and _ . : -, such as ci-bot.")
@@ -54,11 +54,11 @@ def create_token(
     return secret, _listed(Token(record, terms, holder, is_revoked=False, is_in_doubt=False))
 
 
-def list_tokens(store: Store) -> list[Listed]:
+def list_tokens(store: Store) -> list[ListedToken]:
     return [_listed(token) for token in grants.tokens(store)]
 
 
-def revoke_tokens(store: Store, client_id: str) -> list[Listed]:
+def revoke_tokens(store: Store, client_id: str) -> list[ListedToken]:
     """Revoke every token of a client for good, and return them. Doing it again changes nothing."""
 
     def own() -> list[Token]:
@@ -95,11 +95,11 @@ def _require_free(store: Store, client_id: str) -> None:
 def _resolve_grants(
     store: Store, cwd: Path, projects: Sequence[str], applications: Sequence[str]
 ) -> dict[str, list[str] | None]:
-    scopes = [open_scope(store, Principal.owner(cwd), name) for name in projects or [""]]
+    accesses = [open_project(store, Principal.owner(cwd), name) for name in projects or [""]]
     granted: dict[str, list[str] | None] = {}
-    for scope in scopes:
-        project = scope.project
-        if not (projects or project.registered or (scope.place and scope.place.repository)):
+    for access in accesses:
+        project = access.project
+        if not (projects or project.registered or (access.place and access.place.repository)):
             raise UsageError("this folder is no project. Give --project a name from `memkit project list`.")
         chosen = sorted(set(applications) & set(project.applications))
         if applications and not chosen:
@@ -109,14 +109,14 @@ def _resolve_grants(
     if unknown := set(applications).difference(*(names or () for names in granted.values())):
         raise UsageError(f"none of those projects has the application {min(unknown)!r}.")
     # A remote caller has no folder to name a project by, so it must be registered before its first write.
-    for scope in scopes:
-        ensure_registered(store, cwd, scope.project)
+    for access in accesses:
+        ensure_registered(store, cwd, access.project)
     return granted
 
 
-def _listed(token: Token) -> Listed:
+def _listed(token: Token) -> ListedToken:
     terms, holder = token.terms, token.holder
-    return Listed(
+    return ListedToken(
         holder.client_id,
         token.state,
         terms.scopes,
