@@ -18,6 +18,12 @@ class UsageError(MemkitError):
     exit_code = 2
 
 
+class Refusal(MemkitError):
+    def __init__(self, code: str, advice: str) -> None:
+        super().__init__(f"{code}: {advice}")
+        self.code, self.advice = code, advice
+
+
 class StoreUnavailable(MemkitError):
     pass
 
@@ -42,7 +48,9 @@ _ADVICE = {
 }
 
 
-def explain(error: OSError) -> str:
-    """Word an operating-system error for a person."""
+def explain(error: BaseException) -> str:
+    """Word an error, memkit's or the operating system's, for a person."""
+    if not isinstance(error, OSError):
+        return str(error)
     place = f": {error.filename}" if error.filename else ""
     return f"{error.strerror or error}{place}. {_ADVICE.get(error.errno or 0, '')}".rstrip()

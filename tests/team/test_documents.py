@@ -2,9 +2,9 @@ import os
 
 import pytest
 
+from memkit.store.errors import Refusal
 from memkit.store.record import Actor
 from memkit.tools.team import authoring
-from memkit.tools.team.errors import Refusal
 from memkit.tools.team.registry import load_registry
 from support.team import Caller
 

@@ -1,8 +1,8 @@
 import pytest
 
+from memkit.store.errors import Refusal
 from memkit.store.record import Actor
 from memkit.tools.team import authoring, linking
-from memkit.tools.team.errors import Refusal
 from memkit.tools.team.registry import load_registry
 from support.team import arguments, numbered, titles
 

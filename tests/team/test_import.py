@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from memkit.store.errors import Refusal
 from memkit.store.event import canonical_hash
 from memkit.store.record import Actor
-from memkit.tools.team.errors import Refusal
 from memkit.tools.team.importing import import_events
 from support.machine import OUTER_ENV
 from support.team import SOURCES, numbered, titles

@@ -1,5 +1,7 @@
 """Making stored text safe and short enough to show."""
 
+from collections.abc import Iterable
+
 from memkit.projections.invisible import replace_invisible
 from memkit.store.patterns import lazy
 
@@ -41,6 +43,11 @@ def cut_to_bytes(text: str, bytes_max: int) -> str:
 def one_line(text: str, characters_max: int) -> str:
     line = " ".join(printable(text[: characters_max * 4]).split())
     return line if len(line) <= characters_max else line[: characters_max - 1] + "…"
+
+
+def choices(names: Iterable[object]) -> str:
+    """Names to offer in advice, bounded however many there are."""
+    return one_line(", ".join(map(str, names)) or "none", 400)
 
 
 def count(number: int, noun: str) -> str:

@@ -5,9 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memkit.projections.evidence.projects import TOKEN, ProjectName
-from memkit.projections.evidence.scope import InvalidScope
 from memkit.projections.evidence.view import View
-from memkit.store.errors import UsageError
 from memkit.store.snapshot import Project, path_text
 from memkit.tools.common.repository import find_repository
 from memkit.tools.history.places import places_for
@@ -21,10 +19,7 @@ class ProjectScope(NamedTuple):
 
 def project_scope(view: View, name: str) -> ProjectScope:
     """By a result's `project` value, a name or a folder. The project need not have any history yet."""
-    try:
-        tokens = [place.name.token for place in places_for(view, name)]
-    except InvalidScope as error:
-        raise UsageError(str(error)) from None
+    tokens = [place.name.token for place in places_for(view, name)]
     if TOKEN.match(name):
         return ProjectScope(name if name in tokens or not tokens else tokens[-1], frozenset([name, *tokens]))
     folder = os.path.realpath(os.path.expanduser(name))

@@ -3,9 +3,9 @@
 import os
 from typing import Any
 
-from memkit.projections.learned.health import Broken, require_usable
+from memkit.projections.learned.health import require_usable
 from memkit.store.chains import has_lost_records
-from memkit.store.errors import Busy, MemkitError
+from memkit.store.errors import Busy, MemkitError, Refusal
 from memkit.store.store import Store
 from memkit.tools.learned import switch
 
@@ -34,9 +34,9 @@ def learned_status(store: Store) -> dict[str, Any] | None:
             "outcome": "unavailable",
             "schemaVersion": None,
             **dict.fromkeys([*_COUNTS, "stateBytes"], 0),
-            "message": str(error) if isinstance(error, Broken) else _UNREADABLE,
+            "message": error.advice if isinstance(error, Refusal) else _UNREADABLE,
             "errorCode": error.code
-            if isinstance(error, Broken)
+            if isinstance(error, Refusal)
             else "busy"
             if isinstance(error, Busy)
             else "unavailable",

@@ -15,7 +15,7 @@ from memkit.projections.secrets import mask
 from memkit.projections.team.documents import Document, document_records, read_documents, space_of
 from memkit.projections.team.project import read_project
 from memkit.store.document import Approval, Item, add_revision, heading_of, is_erased, original_text, restate
-from memkit.store.errors import Damaged
+from memkit.store.errors import Damaged, Refusal
 from memkit.store.event import time_text
 from memkit.store.project import LISTING, Listing, ListName, Sharing
 from memkit.store.record import Actor
@@ -33,7 +33,6 @@ from memkit.tools.team.document_files import (
     sha256_of,
 )
 from memkit.tools.team.documents import Ref, find_document, open_version, ref_of, warnings_of
-from memkit.tools.team.errors import Refusal
 from memkit.tools.team.principal import WRITE, Principal
 from memkit.tools.team.projects import ProjectAccess, bind, only_application, open_project, register
 from memkit.tools.team.schemas import DocumentEntry

@@ -5,8 +5,9 @@ from datetime import datetime
 from typing import TypeGuard
 
 from memkit.projections.secrets.refusal import pointer
+from memkit.store.errors import Refusal
 from memkit.store.event import SOURCES_MAX, STATUSES, TYPES, SourceRef, time_text
-from memkit.tools.team.errors import Refusal, choices
+from memkit.tools.common.text import choices
 
 SOURCE_KINDS = ("git", "plane", "directus_note", "user_instruction", "ci", "release", "document", "evidence")
 TEXT_CHARACTERS_MAX = {"title": 160, "summary": 1000, "details": 8000}

@@ -4,7 +4,7 @@ from memkit.projections.team.documents import read_documents
 from memkit.projections.team.project import read_project
 from memkit.projections.team.view import Conflict, View, ask
 from memkit.store.store import Store
-from memkit.tools.team.errors import choices
+from memkit.tools.common.text import choices
 
 _WARNINGS_MAX = 5
 

@@ -10,11 +10,10 @@ import msgspec
 from memkit.store.blobs import hash_of
 from memkit.store.document import CONTENT_BYTES_MAX, Item
 from memkit.store.erasure.masking import mask_holders
-from memkit.store.errors import MemkitError
+from memkit.store.errors import MemkitError, Refusal
 from memkit.store.space import Space
 from memkit.tools.common.settings import decode_saved_text
 from memkit.tools.team.checks import shareable
-from memkit.tools.team.errors import Refusal
 
 
 def read_text(path: Path, bytes_max: int = CONTENT_BYTES_MAX) -> str:

@@ -10,14 +10,14 @@ from memkit.projections.secrets import mask
 from memkit.projections.team import knowledge
 from memkit.projections.team.documents import Document, Version
 from memkit.store.document import GUIDING_KINDS, Item
-from memkit.store.errors import Damaged
+from memkit.store.errors import Damaged, Refusal
 from memkit.store.event import time_text
 from memkit.store.project import Application
 from memkit.store.store import Store
 from memkit.tools.common.project_ids import place_of
+from memkit.tools.common.text import choices
 from memkit.tools.team import checks
 from memkit.tools.team.catalogue import Catalogue
-from memkit.tools.team.errors import Refusal, choices
 from memkit.tools.team.principal import READ, Principal
 from memkit.tools.team.projects import link_advice, only_application, open_project, require_scope
 

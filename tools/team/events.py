@@ -7,11 +7,12 @@ import msgspec
 from memkit.projections.team.event import Event, load
 from memkit.projections.team.timeline import anchor_of
 from memkit.projections.team.view import Conflict, LoggedEvent, View, ask
+from memkit.store.errors import Refusal
 from memkit.store.event import time_text
 from memkit.store.store import Store
+from memkit.tools.common.text import choices
 from memkit.tools.team import checks
 from memkit.tools.team.conflicts import event_warnings
-from memkit.tools.team.errors import Refusal, choices
 from memkit.tools.team.pins import with_pin_states
 from memkit.tools.team.principal import Principal
 from memkit.tools.team.projects import ProjectAccess, link_advice, open_project

@@ -9,6 +9,7 @@ import msgspec
 from memkit.projections.secrets.refusal import is_refused
 from memkit.projections.team.project import read_project
 from memkit.projections.team.view import View, ask
+from memkit.store.errors import Refusal
 from memkit.store.event import (
     Body,
     Header,
@@ -22,8 +23,8 @@ from memkit.store.event import (
 from memkit.store.project import DEFAULT_APPLICATION, Application, Registration
 from memkit.store.record import Actor
 from memkit.store.store import Store
+from memkit.tools.common.text import choices
 from memkit.tools.team import checks
-from memkit.tools.team.errors import Refusal, choices
 from memkit.tools.team.registry import declare
 
 # One statement, so one consistent view. Events come last, so a cut-off export has none without its author.

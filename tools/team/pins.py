@@ -13,13 +13,13 @@ from memkit.projections.evidence.locator import MoonciteLocator, parse_locator
 from memkit.projections.secrets import Secret
 from memkit.projections.secrets.refusal import find_refused
 from memkit.projections.team.event import CitedWords, Event
-from memkit.store.errors import MemkitError
+from memkit.store.errors import MemkitError, Refusal
 from memkit.store.event import PIN_CHARACTERS_MAX, Locator, Pin, SourceRef, key_of
 from memkit.store.snapshot import Project as ConversationProject
 from memkit.store.store import Store
 from memkit.tools.common.project_ids import Place, has_grown, locate, place_of
+from memkit.tools.common.text import choices
 from memkit.tools.team import checks
-from memkit.tools.team.errors import Refusal, choices
 from memkit.tools.team.principal import Principal
 from memkit.tools.team.projects import ProjectAccess
 

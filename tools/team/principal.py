@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from memkit.store.errors import explain
 from memkit.store.record import Actor
 from memkit.tools.common.repository import local_actor
 
@@ -36,6 +37,12 @@ class Principal:
     def applications(self, project_id: int) -> frozenset[str] | None:
         """The project's applications that this caller may see; None for all."""
         return None if self.is_owner else self.grants.get(project_id, frozenset())
+
+    def explain(self, error: BaseException) -> str:
+        """Why the store failed. The cause names paths of this machine, so only the owner is told it."""
+        if self.is_owner:
+            return explain(error)
+        return "The server cannot use its store. Try again later, and tell its owner if that lasts."
 
     def actor(self, client: str | None = None, conversation: str | None = None) -> Actor:
         """What a remote caller says about itself is not recorded: only its token vouches for it."""

@@ -10,6 +10,7 @@ from memkit.projections.team.project import (
     unregistered,
 )
 from memkit.projections.team.view import ask
+from memkit.store.errors import Refusal
 from memkit.store.event import key_of
 from memkit.store.project import LINK, REGISTRATION, Link, Registered
 from memkit.store.record import Actor
@@ -17,7 +18,7 @@ from memkit.store.space import Writer
 from memkit.store.store import Store
 from memkit.tools.common.project_ids import Place, id_of, joined_to, place_of
 from memkit.tools.common.repository import local_actor
-from memkit.tools.team.errors import Refusal, choices
+from memkit.tools.common.text import choices
 from memkit.tools.team.principal import READ, Principal
 
 PROJECT_ID_MAX = 2**63 - 1

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from memkit.projections.secrets.refusal import is_refused
 from memkit.projections.team.event import Event, load, read_body
 from memkit.projections.team.view import LoggedEvent, ask
-from memkit.store.errors import Busy, StoreUnavailable
+from memkit.store.errors import Busy, Refusal, StoreUnavailable
 from memkit.store.event import (
     Body,
     Header,
@@ -27,8 +27,8 @@ from memkit.store.record import Actor
 from memkit.store.space import Space
 from memkit.store.store import Store
 from memkit.tools.common.repository import git
+from memkit.tools.common.text import choices
 from memkit.tools.team import checks
-from memkit.tools.team.errors import Refusal, cause_of, choices
 from memkit.tools.team.pins import make_pins, with_pin_states
 from memkit.tools.team.principal import WRITE, Principal
 from memkit.tools.team.projects import ProjectAccess, bind, only_application, open_project, register
@@ -200,7 +200,7 @@ def _read_back(
     except (OSError, StoreUnavailable) as error:
         event, advice = (
             None,
-            f"{cause_of(error, principal)} A retry with this request_id adds no second event.",
+            f"{principal.explain(error)} A retry with this request_id adds no second event.",
         )
     if event is None or event.state == "damaged":
         raise Refusal(

@@ -11,6 +11,7 @@ import msgspec
 from memkit.projections.team.documents import Document, read_documents
 from memkit.projections.team.project import read_project
 from memkit.store.document import Item, add_revision, revision_of
+from memkit.store.errors import Refusal
 from memkit.store.project import REGISTRATION, Registered, Registration
 from memkit.store.record import Actor
 from memkit.store.store import Store
@@ -23,7 +24,6 @@ from memkit.tools.team.document_files import (
     read_text,
     sha256_of,
 )
-from memkit.tools.team.errors import Refusal
 from memkit.tools.team.library import share_declared, withdraw_invitations
 from memkit.tools.team.schemas import DocumentEntry, DocumentsFile, ProjectEntry, ProjectsFile
 

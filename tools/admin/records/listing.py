@@ -15,14 +15,13 @@ from memkit.projections.evidence.projects import ProjectName
 from memkit.projections.evidence.workplaces import Workplaces
 from memkit.store import event, snapshot
 from memkit.store.erasure import records as erasure
-from memkit.store.errors import Damaged, UsageError
+from memkit.store.errors import Damaged, Refusal, UsageError
 from memkit.store.record import Record
 from memkit.store.space import Space
 from memkit.store.store import FIXED_SPACES, Store
 from memkit.tools.admin.records.entry import Entry, entry_of
 from memkit.tools.common.area import Area
 from memkit.tools.common.project_ids import locate, place_of
-from memkit.tools.team.errors import Refusal
 from memkit.tools.team.projects import resolve_project
 
 

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from memkit.store.errors import MemkitError, explain
 from memkit.store.store import Store
-from memkit.tools.faces.bridge.relay import Answered, Message
+from memkit.tools.faces.bridge.relay import Message
 
 
 def with_citations(store: Callable[[], Store], message: Message) -> Message:
@@ -13,16 +12,9 @@ def with_citations(store: Callable[[], Store], message: Message) -> Message:
     match message:
         case {"method": "tools/call", "params": {"name": "record_project_memory", "arguments": dict(given)}}:
             # Imported late, so that the bridge starts at once.
-            from memkit.tools.team.errors import Refusal
             from memkit.tools.team.pins import with_pins
 
-            try:
-                arguments = with_pins(store(), Path.cwd(), given)
-            except (MemkitError, OSError) as error:
-                cause = explain(error) if isinstance(error, OSError) else str(error)
-                text = cause if isinstance(error, Refusal) else f"MEMORY_STORE_UNAVAILABLE: {cause}"
-                content = [{"type": "text", "text": text}]
-                raise Answered({"content": content, "isError": True, "resultType": "complete"}) from None
+            arguments = with_pins(store(), Path.cwd(), given)
             if arguments != given:
                 return message | {"params": message["params"] | {"arguments": arguments}}
     return message

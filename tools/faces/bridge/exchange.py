@@ -9,13 +9,14 @@ from contextlib import contextmanager, suppress
 from http.client import HTTPResponse
 from io import BufferedIOBase
 
+from memkit.store.errors import MemkitError
 from memkit.tools.faces.bridge.config import Endpoint
 
 MESSAGE_BYTES_MAX = 16 * 1024 * 1024
 TIMEOUT_S = 120
 
 
-class BadReply(Exception):
+class BadReply(MemkitError):
     """Its text is the bridge's own, so it is safe to pass on; a server's body never is."""
 
 

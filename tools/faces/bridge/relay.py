@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, BinaryIO
 
+from memkit.store.errors import MemkitError, Refusal, explain
 from memkit.tools.common.json_rpc import INVALID_REQUEST, PARSE_ERROR, error_reply
 from memkit.tools.common.text import visible_json
 from memkit.tools.faces.bridge.config import Endpoint
@@ -19,13 +20,6 @@ _IN_ORDER = ("initialize", "notifications/initialized")
 _TRANSPORT_ERROR = -32000
 _HEADER_VALUE = re.compile(r"[\x21-\x7e]{1,512}")
 _WRITE_ADVICE = " The event may have been stored: read its request_id, then resend the identical call."
-
-
-class Answered(Exception):
-    """Raised by `prepare` to give this result itself, and send nothing."""
-
-    def __init__(self, result: Message) -> None:
-        self.result = result
 
 
 class Relay:
@@ -81,15 +75,12 @@ class Relay:
         return None
 
     def _send(self, message: Message, line: bytes, release: Callable[[], None] = lambda: None) -> None:
+        prepared = None
         try:
             prepared = self._prepare(message)
             reply = self._post(message, line if prepared is message else json.dumps(prepared).encode())
-        except Answered as answered:
-            reply = {"jsonrpc": "2.0", "id": message.get("id"), "result": answered.result}
         except Exception as error:
-            cause = str(error) if isinstance(error, BadReply) else type(error).__name__
-            advice = _WRITE_ADVICE if _params(message).get("name") == "record_project_memory" else ""
-            reply = error_reply(message.get("id"), _TRANSPORT_ERROR, f"The request failed: {cause}.{advice}")
+            reply = _failure(message, error, was_sent=prepared is not None)
         # The slot is free before the client sees the answer, so its next call is never turned away.
         with self._output_lock:
             release()
@@ -131,6 +122,17 @@ class Relay:
         with suppress(OSError):
             self._output.write(json.dumps(_visible(message), separators=(",", ":")).encode() + b"\n")
             self._output.flush()
+
+
+def _failure(message: Message, error: Exception, *, was_sent: bool) -> Message:
+    """The reply to a message that failed. A local fault is worded as the server would word it."""
+    if isinstance(error, MemkitError | OSError) and not was_sent:
+        text = str(error) if isinstance(error, Refusal) else f"MEMORY_STORE_UNAVAILABLE: {explain(error)}"
+        result = {"content": [{"type": "text", "text": text}], "isError": True, "resultType": "complete"}
+        return {"jsonrpc": "2.0", "id": message.get("id"), "result": result}
+    cause = str(error) if isinstance(error, BadReply) else type(error).__name__
+    advice = _WRITE_ADVICE if _params(message).get("name") == "record_project_memory" else ""
+    return error_reply(message.get("id"), _TRANSPORT_ERROR, f"The request failed: {cause}.{advice}")
 
 
 def _lines(source: BinaryIO) -> Iterator[bytes | None]:

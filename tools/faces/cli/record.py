@@ -60,8 +60,8 @@ def command(
       memkit record "Use PostgreSQL" -m "Orders need transactions."
       memkit record "Checkout is half done" --type handoff
     """
+    from memkit.store.errors import Refusal
     from memkit.tools.team import events, pins, render
-    from memkit.tools.team.errors import Refusal
     from memkit.tools.team.record import record
 
     store, principal = invocation.store, owner()

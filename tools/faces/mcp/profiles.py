@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from memkit.store.errors import MemkitError
+from memkit.store.errors import Refusal
 from memkit.store.store import Store
 from memkit.tools.faces.mcp import team
 from memkit.tools.faces.mcp.answers import Offer
@@ -53,7 +53,7 @@ def owner_offers(store: Store, profile: str, text_only: bool) -> dict[str, Offer
 def client_offers(store: Store, client_id: str) -> Callable[[], Mapping[str, Offer]]:
     """The tools of a token's holder. Asked at every call, so that a revocation takes effect at once."""
     if active_token(store, client_id) is None:
-        raise MemkitError("INVALID_STDIO_PRINCIPAL: give --as an active name from `memkit token list`.")
+        raise Refusal("INVALID_STDIO_PRINCIPAL", "give --as an active name from `memkit token list`.")
 
     def offers() -> Mapping[str, Offer]:
         token = active_token(store, client_id)

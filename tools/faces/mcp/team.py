@@ -5,12 +5,12 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from memkit.store.errors import MemkitError
+from memkit.store.errors import MemkitError, Refusal
 from memkit.store.event import STATUSES, TYPES
 from memkit.store.store import Store
+from memkit.tools.common.text import choices
 from memkit.tools.faces.mcp.spec import Call, Reply, Tool
 from memkit.tools.team import checks, documents, events, render
-from memkit.tools.team.errors import Refusal, cause_of, choices
 from memkit.tools.team.principal import READ, WRITE, Principal
 from memkit.tools.team.record import record
 
@@ -65,7 +65,7 @@ def _guarded(
         except Refusal as refusal:
             return Reply(None, str(refusal), is_error=True)
         except (MemkitError, OSError) as error:
-            return Reply(None, f"MEMORY_STORE_UNAVAILABLE: {cause_of(error, principal)}", is_error=True)
+            return Reply(None, f"MEMORY_STORE_UNAVAILABLE: {principal.explain(error)}", is_error=True)
 
     return guarded
 

@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from memkit.store.errors import UsageError
-from memkit.tools.faces.web.visit import NotFound, Pager, Visit
+from memkit.tools.faces.web.visit import Pager, Visit, not_found
 from memkit.tools.history.cited_by import citing_events
 from memkit.tools.history.conversation import Conversation, conversation
 from memkit.tools.history.inspect import Inspection, Paging, inspect, inspect_in
@@ -36,7 +36,7 @@ def reader(visit: Visit) -> Response:
     try:
         found = conversation(visit.store, visit.text("id") or target or "", first, _PAGE_MESSAGES, target)
     except UsageError as error:
-        raise NotFound(str(error)) from None
+        raise not_found(str(error)) from None
     return visit.render(
         "conversation.html",
         conversation=found,
@@ -67,5 +67,5 @@ def _first_prompt(visit: Visit, found: Conversation) -> str:
 
 def _readable(checked: Inspection) -> Inspection:
     if checked.target is None:
-        raise NotFound(checked.message or checked.meaning)
+        raise not_found(checked.message or checked.meaning)
     return checked

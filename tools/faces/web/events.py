@@ -9,7 +9,7 @@ from memkit.projections.team.activity import EventFilter, Standing
 from memkit.projections.team.event import Event
 from memkit.store.event import TYPES
 from memkit.tools.faces.web.chart import chart
-from memkit.tools.faces.web.visit import NotFound, Pager, Visit
+from memkit.tools.faces.web.visit import Pager, Visit, not_found
 from memkit.tools.team import events, overview
 from memkit.tools.team.conflicts import event_warnings
 
@@ -57,7 +57,9 @@ def timeline(visit: Visit) -> Response:
 def event(visit: Visit) -> Response:
     found = events.read(visit.store, visit.owner, visit.project.id, visit.path("id")).event
     if found is None:
-        raise NotFound("This project has no such event. If a teammate recorded it, `memkit sync` fetches it.")
+        raise not_found(
+            "This project has no such event. If a teammate recorded it, `memkit sync` fetches it."
+        )
     chain = overview.chain(visit.store, visit.project.id, found)
     related = {member.id: member for member in chain}
     return visit.render("event.html", event=found, chain=chain, related=related, heirs=_heirs(found, chain))

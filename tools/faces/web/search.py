@@ -10,7 +10,7 @@ from memkit.projections.secrets import mask
 from memkit.projections.team.event import Event
 from memkit.store.errors import MemkitError
 from memkit.tools.faces.web.markup import tool_text, unadorned
-from memkit.tools.faces.web.visit import Visit, reason
+from memkit.tools.faces.web.visit import Visit, explained
 from memkit.tools.history.excerpt import excerpt
 from memkit.tools.history.recall import RecallRequest, recall
 from memkit.tools.team import documents, events
@@ -35,7 +35,7 @@ def search(visit: Visit) -> Response:
             sections[name] = _SOURCES[name](visit, typed, limit)
         except MemkitError as error:
             # A fault in one must not cost the others.
-            sections[name] = Section([], [reason(error)])
+            sections[name] = Section([], [explained(error)[2]])
     return visit.render(
         "search.html", typed=mask(typed), query=Query(typed), only=only, sections=sections, limit=limit
     )

@@ -1,5 +1,7 @@
 """One request: what it asks for, the project that it is about, and the links and page that answer it."""
 
+import os
+import traceback
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import date
@@ -14,10 +16,9 @@ from starlette.responses import HTMLResponse, Response
 
 from memkit.projections.evidence.query import Query
 from memkit.projections.team.project import Project
-from memkit.store.errors import MemkitError, UsageError
+from memkit.store.errors import MemkitError, Refusal, UsageError, explain
 from memkit.store.store import Store
 from memkit.tools.faces.web.templates import TEMPLATES, anchor
-from memkit.tools.team.errors import Refusal
 from memkit.tools.team.principal import Principal
 from memkit.tools.team.projects import ProjectAccess, open_project, visible_projects
 
@@ -28,13 +29,22 @@ class Site(NamedTuple):
     key: str
 
 
-class NotFound(MemkitError):
-    pass
+def not_found(advice: str) -> Refusal:
+    return Refusal("PAGE_NOT_AVAILABLE", advice)
 
 
-def reason(error: MemkitError) -> str:
-    """A refusal's code is for programs."""
-    return error.advice if isinstance(error, Refusal) else str(error)
+def explained(error: Exception) -> tuple[int, str, str]:
+    """The HTTP status, heading and message with which the viewer shows an error."""
+    code, message = (error.code, error.advice) if isinstance(error, Refusal) else ("", explain(error))
+    if code.endswith("NOT_AVAILABLE"):
+        return 404, "Not found", message
+    if code.startswith("INVALID") or isinstance(error, UsageError):
+        return 400, "That address is not right", message
+    if isinstance(error, MemkitError | OSError):
+        return 500, "This cannot be read", message
+    if os.environ.get("MEMKIT_DEBUG"):
+        traceback.print_exception(error)
+    return 500, "Internal error", f"{type(error).__name__}. Run `MEMKIT_DEBUG=1 memkit web` to see where."
 
 
 class Pager(NamedTuple):

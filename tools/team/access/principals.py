@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from memkit.store.errors import MemkitError
+from memkit.store.errors import Refusal
 from memkit.store.record import Hash
 from memkit.store.store import Store
 from memkit.tools.common.repository import local_actor
@@ -43,21 +43,21 @@ class LoadedPrincipals(msgspec.Struct):
 def read_principals(path: Path) -> list[PrincipalEntry]:
     """Check the file and write nothing."""
     if path.stat().st_size > _FILE_BYTES_MAX or not path.is_file():
-        raise MemkitError(f"INVALID_PRINCIPALS: {path} must be a regular file of at most 4 MiB.")
+        raise Refusal("INVALID_PRINCIPALS", f"{path} must be a regular file of at most 4 MiB.")
     try:
         entries = msgspec.json.decode(decode_saved_text(path.read_bytes(), path), type=_File).principals
     except (msgspec.DecodeError, RecursionError) as error:
-        raise MemkitError(f"INVALID_PRINCIPALS: {path} is not valid: {error}.") from None
+        raise Refusal("INVALID_PRINCIPALS", f"{path} is not valid: {error}.") from None
     seen: set[tuple[str, str]] = set()
     for entry in entries:
         for key in ("client_id", "token_sha256"):
             if (key, getattr(entry, key)) in seen:
-                raise MemkitError(f"INVALID_PRINCIPALS: in {path}, {entry.client_id} repeats a {key}.")
+                raise Refusal("INVALID_PRINCIPALS", f"in {path}, {entry.client_id} repeats a {key}.")
             seen.add((key, getattr(entry, key)))
         if set(map(str, entry.projects)) != set(entry.applications):
-            raise MemkitError(
-                f"INVALID_PRINCIPAL_SCOPE: in {path}, the projects of {entry.client_id} "
-                "differ from the keys of its applications."
+            raise Refusal(
+                "INVALID_PRINCIPAL_SCOPE",
+                f"in {path}, the projects of {entry.client_id} differ from the keys of its applications.",
             )
     return entries
 
