@@ -79,6 +79,11 @@ class Log:
         merged = heapq.merge(*streams, key=lambda record: record.order, reverse=True)
         return (next(copies) for _, copies in groupby(merged, key=lambda record: record.id))
 
+    def end(self) -> Cursor:
+        """The cursor of a reader who has read everything."""
+        lasts = {file.name: next(file.backwards(), None) for file in self.files()}
+        return {name: (last.offset, last.end, last.record.id) for name, last in lasts.items() if last}
+
     def holds(self, cursor: Cursor) -> bool:
         """Whether this is still the log that the cursor was taken from, and not an older or other one."""
         try:

@@ -69,6 +69,15 @@ class Space:
             self._rules_cursor, self._rules = cursor, rules
             return rules
 
+    def lost_rule_clock(self) -> int:
+        """The latest clock at which a rule is known to be missing, or 0."""
+        # Tips first: read after the records, one could belong to a newer append.
+        tips = [tip for file in self.log.files(rules_only=True) if (tip := file.tip())]
+        rules = self.rules()
+        held = {rule.id for rule in rules}
+        gaps = [rule.clock - 1 for rule in rules if rule.prev and rule.prev not in held]
+        return max([*gaps, *(tip.clock for tip in tips if tip.id not in held)], default=0)
+
     def erasures(self) -> Erasures:
         """The erasures in force now, finished or not. Keep the result for a run of questions."""
         with self._rules_lock:

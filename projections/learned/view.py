@@ -2,9 +2,10 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
+
+from msgspec import UNSET, Struct, UnsetType
 
 from memkit.projections.cache import Unusable
 from memkit.projections.learned import records
@@ -30,27 +31,23 @@ T = TypeVar("T")
 ERASED = "[erased]"
 
 
-@dataclass
-class Lifecycle:
-    version: int = 1
+class Lifecycle(Struct, rename="camel"):
+    state: str = "active"
+    metadata_version: int = 1
     salience: int = 0
-    reinforcements: int = 0
-    activated_at: str | None = None
-    archived_at: str | None = None
-
-    @property
-    def state(self) -> str:
-        return "archived" if self.archived_at else "active"
+    last_activated_at: str | None = None
+    reinforcement_count: int = 0
+    archived_at: str | UnsetType = UNSET
 
     def apply(self, change: ChangeData, time: str) -> None:
-        self.version += 1
+        self.metadata_version += 1
         if change.operation == "activate":
-            self.activated_at, self.archived_at = time, None
+            self.state, self.last_activated_at, self.archived_at = "active", time, UNSET
         elif change.operation == "archive":
-            self.archived_at = time
+            self.state, self.archived_at = "archived", time
         else:
             self.salience = change.salience or 0
-            self.reinforcements += 1
+            self.reinforcement_count += 1
 
 
 def read_words(space: Space, record: Record, shape: type[T], erased: T) -> T:

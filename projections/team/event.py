@@ -1,5 +1,6 @@
 """An event as readers get it: its hash-checked text, its author, and what has become of it."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 from typing import Literal
@@ -7,7 +8,7 @@ from typing import Literal
 import msgspec
 
 from memkit.projections.secrets import mask
-from memkit.projections.team.view import LoggedEvent
+from memkit.projections.team.view import LoggedEvent, View
 from memkit.store.errors import Damaged
 from memkit.store.event import (
     Body,
@@ -76,6 +77,15 @@ class Event(msgspec.Struct, frozen=True):
     competes_with: list[str]
     other_payloads: list[OtherPayload]
     citations: list[CitedWords]
+
+
+def is_readable(event: Event) -> bool:
+    return event.state in ("intact", "redacted")
+
+
+def load_all(space: Space, view: View, event_ids: Iterable[str], *, raw: bool = False) -> list[Event]:
+    """Leaves out those that the view does not hold."""
+    return [load(space, entry, raw=raw) for entry in view.entries(event_ids)]
 
 
 def load(space: Space, entry: LoggedEvent, *, raw: bool = False) -> Event:

@@ -9,9 +9,10 @@ from typing import Literal, NamedTuple, TypeVar
 from sortedcontainers import SortedList
 
 from memkit.projections.cache import Unusable
-from memkit.projections.team.timeline import Timeline
+from memkit.projections.team.timeline import Timeline, take
 from memkit.store.event import Header, header_of, key_of
 from memkit.store.record import Record, parse
+from memkit.store.space import Space
 from memkit.store.store import Store
 
 T = TypeVar("T")
@@ -48,7 +49,7 @@ class Conflict(NamedTuple):
 
 class View:
     def __init__(self, db: sqlite3.Connection, applications: Iterable[str] | None) -> None:
-        self._db = db
+        self.db = db
         self._granted = None if applications is None else {key_of(name) for name in applications}
         # The number of events, closed ones included, of each visible application's key.
         self.totals: dict[str, int] = {
@@ -60,14 +61,12 @@ class View:
         return sum(self.totals.values())
 
     def entry(self, event_id: str) -> LoggedEvent | None:
-        row = self._db.execute(
-            "SELECT application, category FROM events WHERE id = ?", (event_id,)
-        ).fetchone()
+        row = self.db.execute("SELECT application, category FROM events WHERE id = ?", (event_id,)).fetchone()
         if row is None or not self._sees(row[0]):
             return None
         application, category = row
         payloads: dict[str, list[Record]] = {}
-        for (line,) in self._db.execute(
+        for (line,) in self.db.execute(
             "SELECT line FROM records WHERE event = ? ORDER BY clock, id", (event_id,)
         ):
             record = parse(line) if isinstance(line, bytes) else None
@@ -88,7 +87,7 @@ class View:
         """Of every record with this id, in any application."""
         return [
             found
-            for (found,) in self._db.execute("SELECT payload_hash FROM records WHERE event = ?", (event_id,))
+            for (found,) in self.db.execute("SELECT payload_hash FROM records WHERE event = ?", (event_id,))
         ]
 
     def entries(self, event_ids: Iterable[str]) -> list[LoggedEvent]:
@@ -115,35 +114,35 @@ class View:
         return self._newest("active_by_branch", where, (key_of(branch),), limit)
 
     def position(self, anchor: int) -> Position | None:
-        rows = self._db.execute(
+        rows = self.db.execute(
             "SELECT at, id, application FROM events WHERE anchor = ? ORDER BY id", (anchor,)
         )
         return next(((at, event_id) for at, event_id, application in rows if self._sees(application)), None)
 
     def starting_with(self, prefix: str, limit: int) -> list[str]:
-        rows = self._db.execute(
+        rows = self.db.execute(
             "SELECT id, application FROM events WHERE id >= ? AND id < ? ORDER BY id", (prefix, prefix + "~")
         )
         return list(islice((event_id for event_id, application in rows if self._sees(application)), limit))
 
     def is_active(self, event_id: str, text_key: str) -> bool:
         """Whether the event is active, and shown with this text."""
-        found = self._db.execute(
+        found = self.db.execute(
             f"SELECT 1 FROM events WHERE id = ? AND text_key = ? AND {_ACTIVE}", (event_id, text_key)
         )
         return found.fetchone() is not None
 
     def citing(self, locator: str) -> list[str]:
-        rows = self._db.execute("SELECT event FROM citations WHERE locator = ?", (locator.partition("#")[0],))
+        rows = self.db.execute("SELECT event FROM citations WHERE locator = ?", (locator.partition("#")[0],))
         return [event_id for (event_id,) in rows]
 
     def has_citations(self) -> bool:
-        return self._db.execute("SELECT 1 FROM citations LIMIT 1").fetchone() is not None
+        return self.db.execute("SELECT 1 FROM citations LIMIT 1").fetchone() is not None
 
     def conflicts(self) -> list[Conflict]:
         """Those that nobody has settled, by event id."""
         found = []
-        rows = self._db.execute(
+        rows = self.db.execute(
             "SELECT event, closed = 0 AND erased = 0,"
             " (SELECT count(DISTINCT payload_hash) FROM records WHERE records.event = contested.event)"
             " FROM contested LEFT JOIN events ON id = event ORDER BY event"
@@ -160,14 +159,14 @@ class View:
         return self._granted is None or application in self._granted
 
     def _successors(self, target: str, application: str, *, closes: bool) -> list[str]:
-        rows = self._db.execute(
+        rows = self.db.execute(
             "SELECT event FROM successors WHERE target = ? AND application = ? AND closes = ? ORDER BY event",
             (target, application, closes),
         )
         return [event_id for (event_id,) in rows]
 
     def _active_closers(self, target: str, application: str) -> list[str]:
-        rows = self._db.execute(
+        rows = self.db.execute(
             "SELECT event FROM successors CROSS JOIN events ON id = event"
             f" WHERE target = ? AND successors.application = ? AND closes AND {_ACTIVE} ORDER BY event",
             (target, application),
@@ -187,7 +186,7 @@ class View:
         merged = SortedList()
         for application in self.totals:
             merged.update(
-                self._db.execute(
+                self.db.execute(
                     f"SELECT at, id FROM events INDEXED BY {index} WHERE application = ? AND {where}"
                     " AND (at, id) < (?, ?) ORDER BY at DESC, id DESC LIMIT ?",
                     (application, *values, *(after or _BEFORE_ALL), skip + limit),
@@ -196,9 +195,12 @@ class View:
         return [event_id for _, event_id in islice(reversed(merged), skip, skip + limit)]
 
 
-def empty_timeline() -> sqlite3.Connection:
+def timeline_of(space: Space, records: Iterable[Record]) -> sqlite3.Connection:
+    """A timeline of only these records, in memory."""
     db = sqlite3.connect(":memory:")
     db.executescript(Timeline.schema)
+    for record in records:
+        take(db, space, record)
     return db
 
 
@@ -208,6 +210,6 @@ def ask(
     """Answer from one consistent, current state. Reading a project with no records creates nothing."""
     space = store.project(project_id)
     if not space.exists():
-        with closing(empty_timeline()) as db:
+        with closing(timeline_of(space, [])) as db:
             return question(View(db, applications))
     return store.shared(Timeline, space).query(lambda db: question(View(db, applications)))

@@ -15,8 +15,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from memkit.store.record import Actor
 from memkit.store.store import Store
-from memkit.tools.team.principal import Principal
-from memkit.tools.team.record import record
+from support.journal import record_as
 from support.machine import Machine
 
 
@@ -39,12 +38,7 @@ def measure(machine, options):
     def decide():
         words = f"Choice {uuid.uuid4()} was made because of several things that were measured. " * 3
         event = {"event_type": "decision", "title": words[:43], "summary": words, "shared_safe": True}
-        record(
-            store,
-            Principal.owner(shop),
-            event | {"source_refs": [{"kind": "ci", "ref": "1"}]},
-            Actor("Bench"),
-        )
+        record_as(Actor("Bench"), store, shop, event | {"source_refs": [{"kind": "ci", "ref": "1"}]})
 
     def talk(lines=20):
         with transcript.open("a") as file:

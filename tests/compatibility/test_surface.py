@@ -69,8 +69,8 @@ def surface(machine):
     lines |= {f"profile {profile} offers {name}" for profile, offers in offered.items() for name in offers}
     for prefix, profile in (("tool", "all"), ("tool", "mooncite"), ("http-tool", "http")):
         for name, offer in offered[profile].items():
-            lines |= set(_schema(f"{prefix} {name}", offer.tool.input_schema))
-            if argument := _takes_a_project_number(offer.tool, project_id):
+            lines |= set(_schema(f"{prefix} {name}", offer.input_schema))
+            if argument := _takes_a_project_number(offer, project_id):
                 lines.add(f"{prefix} {name} {argument} type=integer")
     lines |= {f"page {route.path}" for route in make_app(Site(store, machine.home, "")).routes}
     with http_server(machine) as server:

@@ -33,7 +33,8 @@ from memkit.tools.common import settings
 from memkit.tools.faces.mcp.learned import learned_tools
 from memkit.tools.faces.mcp.spec import Call
 from memkit.tools.history import background
-from memkit.tools.history.recall import RecallRequest, recall
+from memkit.tools.history.arguments import RecallRequest
+from memkit.tools.history.recall import recall
 from memkit.tools.history.refresh import Progress, Refresher
 from memkit.tools.sync.operations import sync_project
 from memkit.tools.team.principal import Principal

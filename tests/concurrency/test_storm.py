@@ -11,7 +11,8 @@ import pytest
 from memkit.projections.team.event import read_body
 from memkit.store.store import Store
 from memkit.tools.admin.fsck.checkup import check_store
-from memkit.tools.history.recall import RecallRequest, recall
+from memkit.tools.history.arguments import RecallRequest
+from memkit.tools.history.recall import recall
 from memkit.tools.learned.switch import set_enabled
 from support.erasing import holding
 from support.machine import CHECKOUT

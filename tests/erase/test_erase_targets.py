@@ -10,6 +10,7 @@ from memkit.projections.evidence.locator import mooncite_hash
 from memkit.store.errors import UsageError
 from memkit.store.store import Store
 from memkit.tools.admin.erase.targets import Conversation, Event, History, Message, WholeProject
+from memkit.tools.history.arguments import InspectRequest
 from memkit.tools.history.inspect import inspect
 from support.erasing import Transcript, assert_sound, erase, hits, holding, is_found, locator, outcome
 from support.learned import Learner
@@ -54,10 +55,10 @@ def test_a_message_that_names_the_working_directory_goes_and_the_directory_stays
     folder = machine.repository("a-project-with-a-long-name")
     Transcript(machine, folder).say(str(folder)).say("an innocent remark")
     cited, innocent = locator(machine.store, "long-name"), locator(machine.store, "innocent remark")
-    project = inspect(Store(machine.store), innocent).target.project
+    project = inspect(Store(machine.store), InspectRequest(innocent)).target.project
     erase(machine.store, Message(cited))
     assert outcome(machine.store, cited) == "erased"
-    assert inspect(Store(machine.store), innocent).target.project == project
+    assert inspect(Store(machine.store), InspectRequest(innocent)).target.project == project
 
 
 def test_the_same_few_words_in_another_message_stay(machine):
@@ -211,7 +212,7 @@ def test_what_real_clients_wrote_is_erased_from_every_record_that_repeats_it(mac
     for sample in repeated + said[::9]:
         phrase = sample["phrase"]
         while found := [cited for cited, excerpt in hits(machine.store, f'"{phrase}"') if phrase in excerpt]:
-            session = inspect(Store(machine.store), found[0]).target.session_id
+            session = inspect(Store(machine.store), InspectRequest(found[0])).target.session_id
             erase(machine.store, Message(found[0]) if by == "locator" else Conversation(session))
             assert outcome(machine.store, found[0]) == "erased"
             erased.add(sample["origin"])

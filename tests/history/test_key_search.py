@@ -5,7 +5,8 @@ import random
 import pytest
 
 from memkit.store.store import Store
-from memkit.tools.history.recall import RecallRequest, recall
+from memkit.tools.history.arguments import RecallRequest
+from memkit.tools.history.recall import recall
 from support.history import Chat
 from support.made_up_secrets import draw
 

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from memkit.projections.evidence.locator import parse_locator
 from memkit.store.store import Store
-from memkit.tools.history.recall import RecallRequest, recall
+from memkit.tools.history.arguments import RecallRequest
+from memkit.tools.history.recall import recall
 from support.history import START, Chat, call, excerpts, recalled
 
 pytestmark = pytest.mark.anyio

@@ -216,7 +216,7 @@ def test_a_damaged_memory_costs_only_itself_and_can_be_deleted(learner):
         == "unavailable"
     )
     learner.call("delete", kind="memory", **guards(broken))
-    assert learned_status(learner.store)["memories"] == 1
+    assert learned_status(learner.store).memories == 1
 
 
 def test_a_damaged_log_never_passes_for_an_empty_one(learner, machine):
@@ -226,11 +226,11 @@ def test_a_damaged_log_never_passes_for_an_empty_one(learner, machine):
     file.path.write_bytes(file.path.read_bytes().replace(b"unanchored", b"xxxxxxxxxx", 1))
     shutil.rmtree(machine.store / "cache")
     assert learner.found("second") == ["second"]
-    assert learner.call("recall", query="first")["warnings"] == [learned_status(learner.store)["message"]]
+    assert learner.call("recall", query="first")["warnings"] == [learned_status(learner.store).message]
     for path in file.path.parent.iterdir():
         path.write_bytes(b"garbage")
     assert learner.reply("recall", query="second").result["outcome"] == "unavailable"
-    assert learned_status(learner.store)["errorCode"] == "unavailable"
+    assert learned_status(learner.store).error_code == "unavailable"
 
 
 def test_secrets_are_masked_and_a_rendering_stays_small(learner):

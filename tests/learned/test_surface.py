@@ -93,7 +93,7 @@ def test_the_status_tells_why_learned_memory_is_unavailable(learner, machine):
     assert machine.json("memory", "status", code=1)["errorCode"] == "unsafe_storage"
     assert learner.reply("write", **CREATE).result["outcome"] == "unavailable"
     (machine.store / "FORMAT").write_text("memkit store, format 99\n")
-    assert learned_status(learner.store)["errorCode"] == "unsupported_schema"
+    assert learned_status(learner.store).error_code == "unsupported_schema"
 
 
 def test_a_deletion_waits_while_a_lost_record_has_left_its_only_copy(learner, machine):
@@ -103,9 +103,9 @@ def test_a_deletion_waits_while_a_lost_record_has_left_its_only_copy(learner, ma
     os.truncate(log.path, log.size() - 20)
     assert learner.reply("delete", kind="memory", **guards(memory)).result["outcome"] == "unavailable"
     assert holding(machine.store / "learned", "the only copy")
-    assert "lost to damage" in learned_status(learner.store)["message"]
+    assert "lost to damage" in learned_status(learner.store).message
     machine.run("erase", "--damaged", "--yes")
-    assert "message" not in learned_status(learner.store)
+    assert not learned_status(learner.store).message
     assert learner.call("delete", kind="memory", **guards(memory))["outcome"] == "deleted"
 
 

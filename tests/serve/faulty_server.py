@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 
-from memkit.tools.faces.mcp.answers import Delivery, Offer
+from memkit.tools.faces.mcp.answers import Delivery
 from memkit.tools.faces.mcp.server import make_server
 from memkit.tools.faces.mcp.spec import Reply, Tool
 from memkit.tools.faces.mcp.stdio import serve_stdio
@@ -41,6 +41,9 @@ def background():
 
 
 failure = Reply({"outcome": "unavailable"}, "it failed", is_error=True)
-tools = [Tool(run.__name__, "", {"type": "object"}, run) for run in (caller, fault, sleep, large)]
-offers = {tool.name: Offer(tool, failure) for tool in tools}
+tools = [
+    Tool(run.__name__, "", {"type": "object"}, run, lambda _: failure)
+    for run in (caller, fault, sleep, large)
+]
+offers = {tool.name: tool for tool in tools}
 serve_stdio(make_server("test", "", lambda _: offers, Delivery(text_only="text" in sys.argv)), background)

@@ -17,8 +17,7 @@ from memkit.store.store import Store
 from memkit.store.sync import segment
 from memkit.store.sync.folder import MARKER, FolderRemote
 from memkit.tools.capture.run import Capture
-from memkit.tools.team.principal import Principal
-from memkit.tools.team.record import record
+from support.journal import record_as
 from support.replicas import PREFIX, Replica, every_byte, label_of
 from support.simulated_disk import Killed, Platter, SimulatedDisk, UnflushedDisk, lay_out
 from support.team import arguments, numbered
@@ -121,7 +120,7 @@ class World:
 
     def record(self):
         store, given = self.replica().store, arguments(request_id=numbered(self.turn + 1))
-        event = record(store, Principal.owner(self.folder), given, ACTOR).event
+        event = record_as(ACTOR, store, self.folder, given)
         space = store.project(event.project)
         held = [r for r in space.records() if r.data.get("id") == event.id]
         assert len(held) == 1

@@ -9,8 +9,9 @@ import zstandard
 from memkit.store.store import Store
 from memkit.tools.admin.erase.run import Erasure
 from memkit.tools.admin.fsck.checkup import check_store
+from memkit.tools.history.arguments import InspectRequest, RecallRequest
 from memkit.tools.history.inspect import inspect
-from memkit.tools.history.recall import RecallRequest, recall
+from memkit.tools.history.recall import recall
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
@@ -90,7 +91,7 @@ def is_found(store_path, words):
 
 
 def outcome(store_path, evidence_id):
-    return inspect(Store(store_path), evidence_id).outcome
+    return inspect(Store(store_path), InspectRequest(evidence_id)).outcome
 
 
 def assert_sound(store_path):

@@ -50,7 +50,7 @@ class Desk:
 
     def reply(self, tool, **arguments):
         with chdir(self.folder):
-            return owner_offers(Store(self.store_path), "all", False)[tool].tool.run(Call(arguments, "tests"))
+            return owner_offers(Store(self.store_path), "all", False)[tool].run(Call(arguments, "tests"))
 
     def call(self, tool, **arguments):
         reply = self.reply(tool, **arguments)

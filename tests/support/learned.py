@@ -3,7 +3,8 @@
 from memkit.store.store import Store
 from memkit.tools.faces.mcp.learned import learned_tools
 from memkit.tools.faces.mcp.spec import Call
-from memkit.tools.history.recall import RecallRequest, recall
+from memkit.tools.history.arguments import RecallRequest
+from memkit.tools.history.recall import recall
 from memkit.tools.learned.switch import set_enabled
 from support.transcripts import jsonl
 

@@ -9,10 +9,11 @@ from pathlib import Path
 from memkit.store.record import Actor
 from memkit.store.store import Store
 from memkit.tools.common import settings
-from memkit.tools.history.recall import RecallRequest, recall
+from memkit.tools.history.arguments import RecallRequest
+from memkit.tools.history.recall import recall
 from memkit.tools.team import authoring
 from memkit.tools.team.principal import Principal
-from memkit.tools.team.record import record
+from support.journal import record_as
 
 NOW = datetime.now(UTC).replace(hour=12, minute=0, second=0, microsecond=0)
 BACKEND, FRONTEND = Actor("backend agent", "claude-code"), Actor("frontend agent", "codex")
@@ -130,7 +131,7 @@ class Shop:
         given |= {"occurred_at": (NOW - timedelta(days=days_ago)).isoformat(), "shared_safe": True}
         if cites:
             given["source_refs"] = [{"kind": "evidence", "ref": locator} for locator in cites]
-        return record(self.store, self.owner, given | others, actor, cite_outside=True).event.id
+        return record_as(actor, self.store, self.owner.folder, given | others, cite_outside=True).id
 
     def document(self, name, text, on=None, approval=None):
         file, desk = Path(f"{name}.md"), authoring.Editor(self.store, self.owner, BACKEND)

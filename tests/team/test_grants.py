@@ -120,7 +120,7 @@ def test_the_snapshot_is_the_registrys_and_ignores_later_work_that_was_not_grant
         authoring.add(editor, tmp_path / f"{name}.md", {})
 
     before = snapshot()
-    assert before == health(store)["snapshot_id"]
+    assert before == health(store).snapshot_id
     add("notes", None)
     add("plans", "2")
     add("other-guide", "2")

@@ -14,7 +14,7 @@ from memkit.store.record import Actor
 from memkit.store.store import Store
 from memkit.tools.team import authoring
 from memkit.tools.team.access.principals import PrincipalEntry
-from memkit.tools.team.documents import health
+from memkit.tools.team.documents import Health, health
 from memkit.tools.team.registry import load_registry
 from memkit.tools.team.schemas import DocumentsFile, ProjectsFile
 from support.team import editing
@@ -49,7 +49,7 @@ def test_the_snapshot_hashes_the_catalogue_and_follows_edits_without_a_restart(a
     load(agent, registry)
     agent.record("Events and new projects change no snapshot")
     before = agent.call("get_work_context", project=" DEMO ")["snapshot_id"]
-    assert health(agent.store) == {"snapshot_id": expected(), "documents": 3} and before == expected()
+    assert health(agent.store) == Health(expected(), 3) and before == expected()
     with editing(registry / "projects.json") as file:
         file["projects"][0]["applications"][0]["reference_documents"] = ["other-guide", "cache-research"]
         file["projects"].reverse()

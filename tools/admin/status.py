@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import UNSET, UnsetType, field
 
@@ -26,7 +26,7 @@ from memkit.tools.history.render import (
     verdict,
 )
 from memkit.tools.history.results import Next, Result, with_fresh_view
-from memkit.tools.learned.status import learned_status
+from memkit.tools.learned.status import LearnedStatus, learned_status
 
 _PROBLEMS_NAMED_MAX = 20
 _MEANINGS = {
@@ -76,7 +76,7 @@ class Status(Result, kw_only=True):
     last_rebuild_outcome: str
     search_usable: bool
     registrations: dict[str, str] = field(default_factory=dict)
-    learned_memory: dict[str, Any] | UnsetType = UNSET
+    learned_memory: LearnedStatus | UnsetType = UNSET
     capturing: bool
     conversations: int
     archived_bytes: int
@@ -270,7 +270,6 @@ def status_text(result: Status) -> str:
     ]
     if result.learned_memory is not UNSET:
         lines.append(
-            f"Learned memory: {result.learned_memory['outcome']}, "
-            f"{result.learned_memory['memories']} memories"
+            f"Learned memory: {result.learned_memory.outcome}, {result.learned_memory.memories} memories"
         )
     return "\n".join([*lines, f"Next: {next_text(result.next)}"])

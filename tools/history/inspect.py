@@ -14,6 +14,7 @@ from memkit.projections.formats.model import Entry
 from memkit.projections.secrets import find_secrets
 from memkit.store.errors import Damaged
 from memkit.store.store import Store
+from memkit.tools.history.arguments import InspectRequest
 from memkit.tools.history.excerpt import opening, page, shown_path
 from memkit.tools.history.live import Live, SourceState, check_live
 from memkit.tools.history.refresh import Coverage
@@ -81,19 +82,11 @@ class Unresolved(Exception):
         self.outcome = outcome
 
 
-def inspect(
-    store: Store,
-    evidence_id: str,
-    window: int = 2,
-    offset: int = 0,
-    *,
-    whole: bool = False,
-    raw: bool = False,
-) -> Inspection:
+def inspect(store: Store, request: InspectRequest, *, whole: bool = False, raw: bool = False) -> Inspection:
     """With `whole` the target is not paged. With `raw`, for the owner alone, its secrets are not masked."""
-    paging = Paging(offset, 2**62 if whole else TARGET_BYTES_MAX, raw)
+    paging = Paging(request.offset, 2**62 if whole else TARGET_BYTES_MAX, raw)
     return with_fresh_view(
-        store, lambda view, coverage: inspect_in(view, coverage, evidence_id, window, paging)
+        store, lambda view, coverage: inspect_in(view, coverage, request.evidence_id, request.window, paging)
     )
 
 

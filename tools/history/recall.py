@@ -1,7 +1,6 @@
 """Recall: search the archived conversations, and say how far the answer can be trusted."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 import tantivy
@@ -23,7 +22,7 @@ from memkit.projections.secrets import find_secrets, mask
 from memkit.store.errors import Damaged, MemkitError
 from memkit.store.store import Store
 from memkit.tools.common.text import count
-from memkit.tools.history.arguments import RecallArguments
+from memkit.tools.history.arguments import RecallRequest
 from memkit.tools.history.excerpt import excerpt, excerpt_around
 from memkit.tools.history.gaps import coverage_gaps, standing_note
 from memkit.tools.history.places import places_for
@@ -42,35 +41,6 @@ _MEANINGS = {
     "no_match": "Nothing in scope has these words.",
     "unavailable": "There is no history to search.",
 }
-
-
-@dataclass(frozen=True)
-class RecallRequest:
-    query: str
-    limit: int = 5
-    project: str | None = None
-    session_id: str | None = None
-    after_ms: int | None = None
-    before_ms: int | None = None
-    role: str | None = None
-    source_origin: str | None = None
-    order: Order = "relevance"
-
-    @classmethod
-    def of(cls, given: RecallArguments) -> "RecallRequest":
-        after, before = (milliseconds(moment) if moment else None for moment in (given.after, given.before))
-        project, session = (name and name.strip() for name in (given.project, given.session_id))
-        return cls(
-            given.query,
-            given.limit,
-            project,
-            session,
-            after,
-            before,
-            given.role,
-            given.source_origin,
-            given.order,
-        )
 
 
 class Match(Result):
@@ -217,11 +187,8 @@ def _add_key_hits(result: Recall, view: View, search: KeySearch, order: Order) -
 
 
 def _scope(view: View, request: RecallRequest, facts: ScopeFacts) -> Scope:
-    if (
-        request.after_ms is not None
-        and request.before_ms is not None
-        and request.after_ms > request.before_ms
-    ):
+    after_ms, before_ms = (milliseconds(at) if at else None for at in (request.after, request.before))
+    if after_ms is not None and before_ms is not None and after_ms > before_ms:
         raise InvalidScope("after is later than before.")
     places = threads = None
     if request.project is not None:
@@ -233,9 +200,7 @@ def _scope(view: View, request: RecallRequest, facts: ScopeFacts) -> Scope:
         named = threads_of_session(view, request.session_id)
         threads = {thread.id for thread in named}
         facts.session_id = named[0].qualified() if named else request.session_id
-    return Scope(
-        view, places, threads, request.source_origin, request.role, request.after_ms, request.before_ms
-    )
+    return Scope(view, places, threads, request.source_origin, request.role, after_ms, before_ms)
 
 
 def _direct_hits(search: Search, scope: Scope, request: RecallRequest) -> list[Hit]:

@@ -1,1 +1,1 @@
-"""Learned memory: its operations, and its MCP tools."""
+"""Learned memory: the operations on what agents concluded."""

@@ -31,6 +31,7 @@ from memkit.tools.history.inspect import Unresolved, find_spans, inspect_in, rea
 from memkit.tools.history.live import SourceState, check_live
 from memkit.tools.history.refresh import Coverage
 from memkit.tools.history.results import span_facts, with_fresh_view
+from memkit.tools.learned.results import Evidence
 
 T = TypeVar("T")
 
@@ -82,10 +83,9 @@ def worst(states: Iterable[str]) -> str:
     return min(states, key=_STATES.index, default="not_evidence_backed")
 
 
-def locators(anchor: Anchor) -> dict[str, str]:
+def evidence(anchor: Anchor, state: str = "") -> Evidence:
     locator = parse_locator(anchor.locator)
-    uri = locator.uri if isinstance(locator, Locator) else anchor.locator
-    return {"evidenceId": anchor.locator, "evidenceUri": uri}
+    return Evidence(anchor.locator, locator.uri if isinstance(locator, Locator) else anchor.locator, state)
 
 
 def copies_of(view: View, evidence_id: str) -> list[Anchor]:

@@ -6,52 +6,50 @@ from memkit.projections.learned.cache import Learned
 from memkit.projections.learned.records import DeletionData
 from memkit.projections.learned.view import Memory, View
 from memkit.store.erasure import erasing
-from memkit.store.record import Actor, Record
+from memkit.store.record import Record
 from memkit.store.space import Writer
 from memkit.store.store import Store
-from memkit.tools.learned.arguments import Delete, DeleteCandidate
+from memkit.tools.common.repository import local_actor
+from memkit.tools.learned.caller import Caller
 from memkit.tools.learned.lookup import candidate_named, guarded
-from memkit.tools.learned.results import Result, Results
+from memkit.tools.learned.requests import Delete, DeleteCandidate
+from memkit.tools.learned.results import Deletion, Dependent
 
 _DEPENDENCIES_SHOWN_MAX = 8
 
 
-def delete(store: Store, asked: Delete, actor: Actor, results: Results) -> Result:
+def delete(store: Store, caller: Caller, request: Delete) -> Deletion:
     learned = store.shared(Learned)
-    with learned.space.write(actor) as writer:
-        if isinstance(asked, DeleteCandidate):
-            candidate_id, state = asked.candidate_id, asked.expected_state
-            candidate = learned.view(lambda view: candidate_named(view, candidate_id, state))
+    with learned.space.write(local_actor(caller.client, caller.conversation)) as writer:
+        if isinstance(request, DeleteCandidate):
+            candidate = learned.view(
+                lambda view: candidate_named(view, request.candidate_id, request.expected_state)
+            )
             _erase(store, writer, candidate.records, DeletionData("skill_candidate", candidate.id))
-            named = results.candidate_id(candidate.id)
-            return {"kind": "skill_candidate_delete", "outcome": "deleted", "candidateId": named}
-        guards = asked
-        memory = learned.view(lambda view: guarded(view, guards))
-        result: Result = {"kind": "derived_memory_delete", "memoryId": results.memory_id(memory.id)}
-        if dependencies := learned.view(lambda view: _dependencies(view, memory, results)):
-            shown = dependencies[:_DEPENDENCIES_SHOWN_MAX]
-            return result | {
-                "outcome": "blocked",
-                "dependencyCount": len(dependencies),
-                "dependencies": shown,
-            }
-        own = [revision.record for revision in memory.revisions]
-        _erase(store, writer, own, DeletionData("memory", memory.id))
-        return result | {"outcome": "deleted", "deletedRevisions": len(own)}
+            return Deletion(
+                "skill_candidate_delete", candidate_id=caller.candidate_id(candidate.id), outcome="deleted"
+            )
+        memory = learned.view(lambda view: guarded(view, request))
+        result = Deletion("derived_memory_delete", caller.memory_id(memory.id), outcome="blocked")
+        if dependents := learned.view(lambda view: _dependents(view, memory, caller)):
+            result.dependency_count, result.dependencies = (
+                len(dependents),
+                dependents[:_DEPENDENCIES_SHOWN_MAX],
+            )
+        else:
+            own = [revision.record for revision in memory.revisions]
+            _erase(store, writer, own, DeletionData("memory", memory.id))
+            result.outcome, result.deleted_revisions = "deleted", len(own)
+        return result
 
 
-def _dependencies(view: View, memory: Memory, results: Results) -> list[Result]:
-    relations, candidates = {}, {}
-    for revision in memory.revisions:
-        for child, _ in view.children(revision):
-            if child.memory.id != memory.id:
-                relations[child.record.id] = {"kind": "relation", **results.reference(child)}
-        for candidate in view.candidates_from(revision):
-            candidates[candidate.id] = {
-                "kind": "skill_candidate",
-                "candidateId": results.candidate_id(candidate.id),
-            }
-    return [*relations.values(), *candidates.values()]
+def _dependents(view: View, memory: Memory, caller: Caller) -> list[Dependent]:
+    children = [child for revision in memory.revisions for child, _ in view.children(revision)]
+    relations = dict.fromkeys(caller.reference(child) for child in children if child.memory.id != memory.id)
+    skills = dict.fromkeys(c.id for revision in memory.revisions for c in view.candidates_from(revision))
+    return [Dependent("relation", *reference) for reference in relations] + [
+        Dependent("skill_candidate", candidate_id=caller.candidate_id(uuid)) for uuid in skills
+    ]
 
 
 def _erase(store: Store, writer: Writer, own: list[Record], deletion: DeletionData) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from memkit.projections.learned.view import Candidate, Memory, Revision, View
 from memkit.store.errors import UsageError
-from memkit.tools.learned.arguments import CANDIDATE_ID, MEMORY_ID, Guards, Source
+from memkit.tools.learned.requests import CANDIDATE_ID, MEMORY_ID, Guards, Source
 
 
 def memory_named(view: View, memory_id: str) -> Memory:
@@ -52,7 +52,7 @@ def guarded(view: View, guards: Guards) -> Memory:
 def expect(memory: Memory, revision: int, metadata_version: int | None = None) -> None:
     pairs = [
         ("revision", revision, memory.current.number),
-        ("metadata version", metadata_version, memory.lifecycle.version),
+        ("metadata version", metadata_version, memory.lifecycle.metadata_version),
     ]
     stale = [
         f"expected {what} {expected}, but the current {what} is {current}"

@@ -1,93 +1,149 @@
-"""The objects that the tools return. All stored words are masked for secrets on their way out."""
+"""The results of the four operations. A tag is sent as the key `kind`."""
 
-from dataclasses import dataclass
 from typing import Any
 
-from memkit.projections.learned.view import Candidate, Lifecycle, Revision, View
-from memkit.projections.secrets import mask
-from memkit.tools.common.text import printable
+from msgspec import Struct
 
-Result = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Results:
-    # What ids start with: "memkit" or "mooncite".
-    prefix: str = "memkit"
-    # Leave secrets unmasked, for the owner's `show --raw`.
-    raw: bool = False
-
-    def words(self, text: str) -> str:
-        return printable(text if self.raw else mask(text))
-
-    def memory_id(self, uuid: str) -> str:
-        return f"{self.prefix}-memory:{uuid}"
-
-    def candidate_id(self, uuid: str) -> str:
-        return f"{self.prefix}-skill-candidate:{uuid}"
-
-    def reference(self, revision: Revision) -> Result:
-        return {"memoryId": self.memory_id(revision.memory.id), "revision": revision.number}
-
-    def statement(self, view: View, revision: Revision) -> Result:
-        """What a revision says, and on what grounds."""
-        project = revision.content.project
-        return {
-            **self.reference(revision),
-            "interpretation": self.words(revision.content.interpretation),
-            "scope": {"kind": "project", "project": project} if project else {"kind": "global"},
-            "provenance": self._provenance(view, revision),
-        }
-
-    def _provenance(self, view: View, revision: Revision) -> Result:
-        kind = revision.data.provenance
-        if kind == "derived":
-            parents = [
-                {**self.reference(parent), "relation": link.relation, "reason": self.words(reason)}
-                for parent, link, reason in view.parents(revision)
-            ]
-            return {"kind": kind, "parents": parents}
-        if kind == "verified":
-            return {"kind": kind}
-        key = "contextNote" if kind == "current_context" else "basisNote"
-        return {"kind": kind, key: self.words(revision.content.note or "")}
-
-    def memory(self, view: View, revision: Revision, provenance_state: str) -> Result:
-        return {
-            "kind": "derived_memory",
-            **self.statement(view, revision),
-            "derivedAt": revision.record.time,
-            "derivationKind": "explicit_agent",
-            "moonciteVersion": revision.content.memkit_version,
-            "provenanceState": provenance_state,
-            "evidenceProjection": revision.content.evidence_projection,
-            "lifecycle": lifecycle(revision.memory.lifecycle),
-        }
-
-    def skill(self, view: View, candidate: Candidate) -> Result:
-        artifact = candidate.artifact()
-        review: Result = {"state": candidate.state}
-        if candidate.review:
-            review |= {"note": self.words(candidate.note() or ""), "reviewedAt": candidate.review.time}
-        return {
-            "kind": "skill_candidate",
-            "candidateId": self.candidate_id(candidate.id),
-            "sources": [self.reference(source) for source in map(view.revision, candidate.sources) if source],
-            "artifact": {
-                key: self.words(getattr(artifact, key)) for key in ("name", "description", "instructions")
-            },
-            "review": review,
-            "createdAt": candidate.proposal.time,
-            "installed": False,
-        }
+from memkit.projections.learned.view import Lifecycle
+from memkit.tools.learned.requests import Scope, SkillText
 
 
-def lifecycle(state: Lifecycle) -> Result:
-    return {
-        "state": state.state,
-        "metadataVersion": state.version,
-        "salience": state.salience,
-        "lastActivatedAt": state.activated_at,
-        "reinforcementCount": state.reinforcements,
-        **({"archivedAt": state.archived_at} if state.archived_at else {}),
-    }
+class Result(Struct, rename="camel", omit_defaults=True):
+    pass
+
+
+class Reference(Result):
+    memory_id: str
+    revision: int
+
+
+class ParentLink(Reference):
+    relation: str
+    reason: str
+
+
+class Grounds(Result):
+    kind: str
+    parents: list[ParentLink] | None = None
+    context_note: str | None = None
+    basis_note: str | None = None
+
+
+class Statement(Reference):
+    interpretation: str
+    scope: Scope
+    provenance: Grounds
+
+
+class SkillReview(Result):
+    state: str
+    note: str | None = None
+    reviewed_at: str | None = None
+
+
+class Skill(Result, tag_field="kind", tag="skill_candidate"):
+    candidate_id: str
+    sources: list[Reference]
+    artifact: SkillText
+    review: SkillReview
+    created_at: str
+    installed: bool
+
+
+class Described(Statement, tag_field="kind", tag="derived_memory"):
+    derived_at: str
+    derivation_kind: str
+    mooncite_version: str
+    provenance_state: str
+    evidence_projection: dict[str, str] | None
+    lifecycle: Lifecycle
+
+
+class Evidence(Result):
+    evidence_id: str
+    evidence_uri: str
+    state: str
+
+
+class Relevance(Result):
+    kind: str
+    band: str
+    matched_terms: list[str]
+
+
+class Relative(ParentLink):
+    direction: str
+    is_current: bool
+    interpretation_excerpt: str
+    provenance_kind: str
+    provenance_state: str
+    quarantined: bool
+    lifecycle: Lifecycle
+
+
+class Found(Described):
+    anchors: list[Evidence]
+    relevance: Relevance
+    quarantined: bool
+    related: list[Relative]
+
+
+class Recalled(Result, tag_field="kind", tag="derived_memory_recall"):
+    outcome: str
+    query: str
+    project: str | None
+    include_invalid: bool
+    include_archived: bool
+    related_limit: int
+    candidates: list[Found]
+    warnings: list[str]
+
+
+class CheckedEvidence(Evidence, tag_field="kind", tag="source_evidence_anchor"):
+    position: int
+    # The evidence's `Facts` when it was cited and now, and most keys of history's `Inspection`.
+    saved: dict[str, Any]
+    current: dict[str, Any] | None
+    inspection: dict[str, Any]
+
+
+class Inspected(Described):
+    current_revision: int
+    is_current: bool
+    provenance_outcome: str
+    anchors: list[CheckedEvidence]
+    skill_candidates: list[Skill]
+
+
+class Written(Statement, tag_field="kind", tag="derived_memory_write"):
+    outcome: str
+    provenance_outcome: str
+    evidence_ids: list[str]
+    evidence_uris: list[str]
+
+
+class Changed(Reference, tag_field="kind", tag="derived_memory_lifecycle"):
+    outcome: str
+    lifecycle: Lifecycle
+
+
+class SkillWritten(Result, tag_field="kind", tag="skill_candidate_write"):
+    outcome: str
+    candidate: Skill
+
+
+class Dependent(Result):
+    kind: str
+    memory_id: str | None = None
+    revision: int | None = None
+    candidate_id: str | None = None
+
+
+class Deletion(Dependent, kw_only=True):
+    outcome: str
+    deleted_revisions: int | None = None
+    dependency_count: int | None = None
+    dependencies: list[Dependent] | None = None
+
+
+Answer = Recalled | Inspected | Skill | Written | Changed | SkillWritten | Deletion

@@ -1,7 +1,8 @@
 """The state of learned memory, for `memkit_status` and `memkit memory`."""
 
 import os
-from typing import Any
+
+from msgspec import UNSET, Struct, UnsetType
 
 from memkit.projections.learned.health import require_usable
 from memkit.store.chains import has_lost_records
@@ -9,65 +10,80 @@ from memkit.store.errors import Busy, MemkitError, Refusal
 from memkit.store.store import Store
 from memkit.tools.learned import switch
 
-_COUNTS = ("memories", "revisions", "active", "archived", "skillCandidates", "pendingSkillCandidates")
 _SCHEMA_VERSION = 2
 _UNREADABLE = "Learned memory cannot be read, and was left untouched. Run `memkit fsck`."
 LOST_RECORDS = "Some records of learned memory are lost to damage. Run `memkit fsck`."
 
 
-def learned_status(store: Store) -> dict[str, Any] | None:
+class _Switch(Struct, rename="camel", tag_field="kind", kw_only=True):
+    enabled: bool = True
+    message: str | UnsetType = UNSET
+    # Only `memkit memory` gives these three.
+    version: int | UnsetType = UNSET
+    configured: bool | UnsetType = UNSET
+    reload_required: bool | UnsetType = UNSET
+
+
+class Setting(_Switch, tag="derived_memory_config"):
+    database_retained: bool
+
+
+class LearnedStatus(_Switch, tag="derived_memory_status"):
+    database: str = "learned"
+    outcome: str = "unavailable"
+    schema_version: int | None = None
+    memories: int = 0
+    revisions: int = 0
+    active: int = 0
+    archived: int = 0
+    skill_candidates: int = 0
+    pending_skill_candidates: int = 0
+    state_bytes: int = 0
+    error_code: str | UnsetType = UNSET
+
+
+def learned_status(store: Store) -> LearnedStatus | None:
     """None while learned memory is off. It never raises, and holds no text or path."""
     if not switch.is_enabled():
         return None
-    status: dict[str, Any] = {"kind": "derived_memory_status", "enabled": True, "database": "learned"}
     try:
         require_usable(store)
-        if has_lost_records(store.space("learned")):
-            status["message"] = LOST_RECORDS
-        counts = dict(zip(_COUNTS, _count(store), strict=True))
-        folder = store.space("learned").folder
-        size = sum(
-            os.lstat(f"{place}/{name}").st_size for place, _, names in os.walk(folder) for name in names
-        )
+        return _counted(store)
+    except Refusal as refusal:
+        return LearnedStatus(message=refusal.advice, error_code=refusal.code)
     except (MemkitError, OSError) as error:
-        return status | {
-            "outcome": "unavailable",
-            "schemaVersion": None,
-            **dict.fromkeys([*_COUNTS, "stateBytes"], 0),
-            "message": error.advice if isinstance(error, Refusal) else _UNREADABLE,
-            "errorCode": error.code
-            if isinstance(error, Refusal)
-            else "busy"
-            if isinstance(error, Busy)
-            else "unavailable",
-        }
-    return status | {"outcome": "ready", "schemaVersion": _SCHEMA_VERSION, **counts, "stateBytes": size}
+        return LearnedStatus(
+            message=_UNREADABLE, error_code="busy" if isinstance(error, Busy) else "unavailable"
+        )
 
 
-def _count(store: Store) -> tuple[int, ...]:
+def _counted(store: Store) -> LearnedStatus:
     from memkit.projections.learned import records
     from memkit.projections.learned.cache import Learned
     from memkit.projections.learned.view import View
 
-    def count(view: View) -> tuple[int, ...]:
+    space, status = store.space("learned"), LearnedStatus(outcome="ready", schema_version=_SCHEMA_VERSION)
+
+    def count(view: View) -> None:
         memories = list(filter(None, map(view.memory, view.ids(records.REVISION))))
         candidates = list(filter(None, map(view.candidate, view.ids(records.PROPOSAL))))
-        active = sum(memory.lifecycle.state == "active" for memory in memories)
-        revisions = sum(len(memory.revisions) for memory in memories)
-        pending = sum(candidate.review is None for candidate in candidates)
-        return len(memories), revisions, active, len(memories) - active, len(candidates), pending
+        status.memories, status.revisions = len(memories), sum(len(m.revisions) for m in memories)
+        status.active = sum(memory.lifecycle.state == "active" for memory in memories)
+        status.archived, status.skill_candidates = len(memories) - status.active, len(candidates)
+        status.pending_skill_candidates = sum(candidate.review is None for candidate in candidates)
 
-    return store.shared(Learned).view(count) if store.space("learned").exists() else (0,) * len(_COUNTS)
+    status.message = LOST_RECORDS if has_lost_records(space) else UNSET
+    if space.exists():
+        store.shared(Learned).view(count)
+    paths = (f"{folder}/{name}" for folder, _, names in os.walk(space.folder) for name in names)
+    status.state_bytes = sum(os.lstat(path).st_size for path in paths)
+    return status
 
 
-def configuration(store: Store, *, changed: bool) -> dict[str, Any]:
+def configuration(store: Store, *, changed: bool) -> LearnedStatus | Setting:
     """What `memkit memory` prints. A running server keeps its tools until it is restarted."""
     enabled, problem = switch.read_setting()
-    common = {"version": 1, "configured": switch.is_configured(), "reloadRequired": changed}
-    if not changed and (status := learned_status(store)):
-        return status | common
-    retained = store.space("learned").folder.exists()
-    warning = {"message": problem} if problem else {}
-    return (
-        {"kind": "derived_memory_config", "enabled": enabled, "databaseRetained": retained} | common | warning
-    )
+    setting = Setting(store.space("learned").folder.exists(), enabled=enabled, message=problem or UNSET)
+    found = setting if changed else learned_status(store) or setting
+    found.version, found.configured, found.reload_required = 1, switch.is_configured(), changed
+    return found

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from uuid import uuid4
 
 from memkit.projections.learned import records
@@ -19,24 +20,24 @@ from memkit.projections.learned.records import (
 )
 from memkit.projections.learned.view import Revision, View
 from memkit.store.errors import UsageError
-from memkit.store.record import Actor
 from memkit.store.store import Store
 from memkit.tools import VERSION
-from memkit.tools.learned import arguments as asks
-from memkit.tools.learned import lookup
-from memkit.tools.learned.anchors import Anchors, copies_of, locators
-from memkit.tools.learned.results import Result, Results, lifecycle
+from memkit.tools.common.repository import local_actor
+from memkit.tools.learned import lookup, requests
+from memkit.tools.learned.anchors import Anchors, copies_of, evidence
+from memkit.tools.learned.caller import Caller
+from memkit.tools.learned.results import Changed, SkillWritten, Written
 from memkit.tools.learned.scopes import ProjectScope, project_scope
 
 _OUTCOMES = {
-    asks.Create: "created",
-    asks.Revise: "revised",
-    asks.Consolidate: "consolidated",
-    asks.Activate: "activated",
-    asks.Reinforce: "reinforced",
-    asks.Archive: "archived",
-    asks.Propose: "proposed",
-    asks.Review: "reviewed",
+    requests.Create: "created",
+    requests.Revise: "revised",
+    requests.Consolidate: "consolidated",
+    requests.Activate: "activated",
+    requests.Reinforce: "reinforced",
+    requests.Archive: "archived",
+    requests.Propose: "proposed",
+    requests.Review: "reviewed",
 }
 
 
@@ -45,49 +46,48 @@ class _Draft:
     kind: str
     data: object
     blob: object | None
-    # Gives the result, once the record is in the view.
-    answer: Callable[[View], Result]
+    # Is given a view that holds the record, and the outcome.
+    answer: Callable[[View, str], Written | Changed | SkillWritten]
 
 
-def write(store: Store, asked: asks.Write, actor: Actor, results: Results) -> Result:
+def write(store: Store, caller: Caller, request: requests.Write) -> Written | Changed | SkillWritten:
     learned = store.shared(Learned)
-    draft = _drafter(store, asked, results)
-    with learned.space.write(actor) as writer:
+    draft = _drafter(store, request, caller)
+    with learned.space.write(local_actor(caller.client, caller.conversation)) as writer:
         made = learned.view(draft)
         writer.add(made.kind, [writer.put_json(made.blob, anew=True)] if made.blob else [], made.data)
         writer.commit()
-        answer = learned.view(made.answer)
-    return {"kind": answer["kind"], "outcome": _OUTCOMES[type(asked)]} | answer
+        return learned.view(lambda view: made.answer(view, _OUTCOMES[type(request)]))
 
 
-def _drafter(store: Store, asked: asks.Write, results: Results) -> Callable[[View], _Draft]:
-    if isinstance(asked, asks.Propose):
-        return lambda view: _proposal(view, asked, results)
-    if isinstance(asked, asks.Review):
-        return lambda view: _review(view, asked, results)
-    if isinstance(asked, asks.Guards):
-        return lambda view: _change(view, asked, results)
+def _drafter(store: Store, request: requests.Write, caller: Caller) -> Callable[[View], _Draft]:
+    if isinstance(request, requests.Propose):
+        return lambda view: _proposal(view, request, caller)
+    if isinstance(request, requests.Review):
+        return lambda view: _review(view, request, caller)
+    if isinstance(request, requests.Guards):
+        return lambda view: _change(view, request, caller)
     # Evidence is checked before the lock is taken, since that may have to capture first.
-    return _Statement(store, asked, results).draft
+    return _Statement(store, request, caller).draft
 
 
 class _Statement:
     """A new memory, or a new revision of one."""
 
     def __init__(
-        self, store: Store, asked: asks.Create | asks.Revise | asks.Consolidate, results: Results
+        self, store: Store, request: requests.Create | requests.Revise | requests.Consolidate, caller: Caller
     ) -> None:
-        self._asked, self._results = asked, results
+        self._request, self._caller = request, caller
         grounds = (
-            asks.Derived(asked.parents, asked.evidence_ids)
-            if isinstance(asked, asks.Consolidate)
-            else asked.provenance
+            requests.Derived(request.parents, request.evidence_ids)
+            if isinstance(request, requests.Consolidate)
+            else request.provenance
         )
         self._grounds = grounds
         anchors = Anchors(store)
         self._copies: list[list[Anchor]] = []
         self._projection: dict[str, str] | None = None
-        if not isinstance(grounds, asks.Unanchored) and (cited := grounds.evidence_ids):
+        if not isinstance(grounds, requests.Unanchored) and (cited := grounds.evidence_ids):
             self._copies, coverage = anchors.ask(
                 lambda view, coverage: ([copies_of(view, e) for e in cited], coverage)
             )
@@ -98,38 +98,42 @@ class _Statement:
             }
             if len({copies[0].locator.partition("#")[0] for copies in self._copies}) < len(cited):
                 raise UsageError("`evidence_ids` must name distinct spans, and names one twice.")
-        named = asked.scope.project if isinstance(asked.scope, asks.InProject) else None
-        if asked.scope is None and isinstance(asked, asks.Revise):
-            memory_id = asked.memory_id
+        named = request.scope.project if isinstance(request.scope, requests.InProject) else None
+        if request.scope is None and isinstance(request, requests.Revise):
+            memory_id = request.memory_id
             named = store.shared(Learned).view(
                 lambda view: lookup.memory_named(view, memory_id).current.content.project
             )
         self._scope = anchors.ask(lambda view, _: project_scope(view, named)) if named else None
 
     def draft(self, view: View) -> _Draft:
-        asked, grounds = self._asked, self._grounds
+        request, grounds = self._request, self._grounds
         memory_id = str(uuid4())
-        if isinstance(asked, asks.Revise):
-            memory = lookup.memory_named(view, asked.memory_id)
-            lookup.expect(memory, asked.expected_revision)
+        if isinstance(request, requests.Revise):
+            memory = lookup.memory_named(view, request.memory_id)
+            lookup.expect(memory, request.expected_revision)
             lookup.require_active(memory)
             memory_id = memory.id
-        named = grounds.parents if isinstance(grounds, asks.Derived) else []
+        named = grounds.parents if isinstance(grounds, requests.Derived) else []
         parents = lookup.distinct_revisions(view, named, "parents")
-        scope = self._scope if asked.scope or isinstance(asked, asks.Revise) else self._shared_scope(parents)
+        scope = (
+            self._scope
+            if request.scope or isinstance(request, requests.Revise)
+            else self._shared_scope(parents)
+        )
         content = Content(
-            memory_id, asked.interpretation, scope.token if scope else None, memkit_version=VERSION
+            memory_id, request.interpretation, scope.token if scope else None, memkit_version=VERSION
         )
         content.anchors, content.evidence_projection = self._anchors_within(scope, parents), self._projection
         content.reasons = [parent.reason for parent in named]
         kind: records.ProvenanceKind = "derived" if named else "verified"
-        if isinstance(grounds, asks.CurrentContext):
+        if isinstance(grounds, requests.CurrentContext):
             kind, content.note = "current_context", grounds.context_note
-        elif isinstance(grounds, asks.Unanchored):
+        elif isinstance(grounds, requests.Unanchored):
             kind, content.note = "unanchored", grounds.basis_note
         links = [Link(parent.record.id, link.relation) for parent, link in zip(parents, named, strict=True)]
         data = RevisionData(memory_id, kind, links)
-        return _Draft(records.REVISION, data, content, lambda view: self._answer(view, memory_id))
+        return _Draft(records.REVISION, data, content, partial(self._answer, memory_id))
 
     def _shared_scope(self, parents: Sequence[Revision]) -> ProjectScope:
         projects = [{anchor.saved.project for anchor in copies} for copies in self._copies]
@@ -153,55 +157,53 @@ class _Statement:
             )
         return [copies[0] for copies in within]
 
-    def _answer(self, view: View, memory_id: str) -> Result:
-        revision = lookup.memory_named(view, self._results.memory_id(memory_id)).current
-        cited = [locators(anchor) for anchor in revision.content.anchors]
-        return {
-            "kind": "derived_memory_write",
-            **self._results.statement(view, revision),
-            "provenanceOutcome": "verified" if cited else "not_evidence_backed",
-            "evidenceIds": [locator["evidenceId"] for locator in cited],
-            "evidenceUris": [locator["evidenceUri"] for locator in cited],
-        }
+    def _answer(self, memory_id: str, view: View, outcome: str) -> Written:
+        revision = lookup.memory_named(view, self._caller.memory_id(memory_id)).current
+        cited = list(map(evidence, revision.content.anchors))
+        return Written(
+            **self._caller.statement(view, revision),
+            outcome=outcome,
+            provenance_outcome="verified" if cited else "not_evidence_backed",
+            evidence_ids=[named.evidence_id for named in cited],
+            evidence_uris=[named.evidence_uri for named in cited],
+        )
 
 
-def _change(view: View, asked: asks.Guards, results: Results) -> _Draft:
-    memory = lookup.guarded(view, asked)
-    if isinstance(asked, asks.Activate):
+def _change(view: View, request: requests.Guards, caller: Caller) -> _Draft:
+    memory = lookup.guarded(view, request)
+    if isinstance(request, requests.Activate):
         change = ChangeData(memory.id, "activate")
     else:
         lookup.require_active(memory)
-        reinforced = (
-            ChangeData(memory.id, "reinforce", asked.salience) if isinstance(asked, asks.Reinforce) else None
-        )
-        change = reinforced or ChangeData(memory.id, "archive")
+        salience = request.salience if isinstance(request, requests.Reinforce) else None
+        change = ChangeData(memory.id, "archive" if salience is None else "reinforce", salience)
 
-    def answer(view: View) -> Result:
-        changed = lookup.memory_named(view, asked.memory_id)
-        state = lifecycle(changed.lifecycle)
-        return {"kind": "derived_memory_lifecycle", **results.reference(changed.current), "lifecycle": state}
+    def answer(view: View, outcome: str) -> Changed:
+        changed = lookup.memory_named(view, request.memory_id)
+        return Changed(*caller.reference(changed.current), outcome, changed.lifecycle)
 
     return _Draft(records.CHANGE, change, None, answer)
 
 
-def _proposal(view: View, asked: asks.Propose, results: Results) -> _Draft:
-    candidate_id, text = str(uuid4()), asked.artifact
-    sources = [source.record.id for source in lookup.distinct_revisions(view, asked.sources, "sources")]
+def _proposal(view: View, request: requests.Propose, caller: Caller) -> _Draft:
+    candidate_id, text = str(uuid4()), request.artifact
+    sources = [source.record.id for source in lookup.distinct_revisions(view, request.sources, "sources")]
     artifact = Artifact(candidate_id, text.name, text.description, text.instructions)
     return _Draft(
-        records.PROPOSAL, ProposalData(candidate_id, sources), artifact, _skill_answer(candidate_id, results)
+        records.PROPOSAL,
+        ProposalData(candidate_id, sources),
+        artifact,
+        partial(_skill_answer, caller, candidate_id),
     )
 
 
-def _review(view: View, asked: asks.Review, results: Results) -> _Draft:
-    candidate = lookup.candidate_named(view, asked.candidate_id, asked.expected_state)
-    data, note = ReviewData(candidate.id, asked.decision), ReviewNote(candidate.id, asked.review_note)
-    return _Draft(records.REVIEW, data, note, _skill_answer(candidate.id, results))
+def _review(view: View, request: requests.Review, caller: Caller) -> _Draft:
+    candidate = lookup.candidate_named(view, request.candidate_id, request.expected_state)
+    data, note = ReviewData(candidate.id, request.decision), ReviewNote(candidate.id, request.review_note)
+    return _Draft(records.REVIEW, data, note, partial(_skill_answer, caller, candidate.id))
 
 
-def _skill_answer(candidate_id: str, results: Results) -> Callable[[View], Result]:
-    def answer(view: View) -> Result:
-        candidate = lookup.candidate_named(view, results.candidate_id(candidate_id))
-        return {"kind": "skill_candidate_write", "candidate": results.skill(view, candidate)}
-
-    return answer
+def _skill_answer(caller: Caller, candidate_id: str, view: View, outcome: str) -> SkillWritten:
+    return SkillWritten(
+        outcome, caller.skill(view, lookup.candidate_named(view, caller.candidate_id(candidate_id)))
+    )

@@ -72,6 +72,12 @@ class ListedDocument(Ref):
     warnings: list[str]
 
 
+class DocumentList(msgspec.Struct):
+    documents: list[ListedDocument]
+    # How many were left out, because their current version cannot be read.
+    damaged: int
+
+
 class SavedDocument(msgspec.Struct):
     document: ListedDocument
     changed: bool
@@ -160,31 +166,16 @@ def settle(editor: Editor, name: str, version: str) -> SavedDocument:
     return _saved(editor, name, _restate(editor, name, version, lambda item: item))
 
 
-def listing(editor: Editor, *, everywhere: bool = False) -> list[ListedDocument]:
+def listing(editor: Editor, *, everywhere: bool = False) -> DocumentList:
     """The project's documents and the library's; or with `everywhere`, also other projects'."""
-    access = editor.access()
-    return [
-        _listed(access, document, item)
-        for document in Catalogue(editor.store).documents
-        if (item := document.current.item)
-        and (everywhere or document.project_id in (None, access.project.id))
-    ]
-
-
-def count_damaged(editor: Editor, *, everywhere: bool = False) -> int:
-    """How many documents `listing` leaves out because their current version cannot be read."""
-    damaged = 0
-    for owner_id in [None, *(editor.store.project_ids() if everywhere else [editor.access().project.id])]:
-        space = space_of(editor.store, owner_id)
-        held = {
-            str(r.data.get("document"))
-            for r in document_records(editor.store, owner_id)
-            if not is_erased(space, r)
-        }
-        damaged += len(
-            held - {d.key for d in read_documents(editor.store, owner_id).values() if d.current.item}
-        )
-    return damaged
+    store, access, damaged = editor.store, editor.access(), 0
+    owner_ids = [None, *(store.project_ids() if everywhere else [access.project.id])]
+    for owner_id in owner_ids:
+        space, records = space_of(store, owner_id), document_records(store, owner_id)
+        held = {str(record.data.get("document")) for record in records if not is_erased(space, record)}
+        damaged += len(held - {d.key for d in read_documents(store, owner_id).values() if d.current.item})
+    documents = [d for d in Catalogue(store).documents if d.project_id in owner_ids]
+    return DocumentList([_listed(access, d, item) for d in documents if (item := d.current.item)], damaged)
 
 
 def diff(document: Document, old: str | None = None, new: str | None = None) -> list[str]:

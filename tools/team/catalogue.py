@@ -8,11 +8,13 @@ import msgspec
 from memkit.projections.team.documents import Document, read_documents
 from memkit.projections.team.project import Project, read_project, read_shares
 from memkit.store.document import Item, revision_of
+from memkit.store.errors import Refusal
 from memkit.store.event import canonical_hash, key_of
 from memkit.store.project import Registration, Sharing
 from memkit.store.store import Store
 from memkit.tools.team.library import IN_FORCE
-from memkit.tools.team.principal import Principal
+from memkit.tools.team.principal import READ, Principal
+from memkit.tools.team.projects import require_scope
 
 
 class Catalogue:
@@ -82,6 +84,17 @@ class Catalogue:
         """Of those named, the project's own documents, and the library's whose share is in such a state."""
         named = self._named(project, names)
         return [d for d in named if d.project_id or self._shares.get((project.id, key_of(d.id))) in states]
+
+
+def open_catalogue(store: Store, principal: Principal, snapshot_id: str) -> Catalogue:
+    require_scope(principal, READ)
+    catalogue = Catalogue(store, principal)
+    if snapshot_id and snapshot_id != catalogue.snapshot_id:
+        advice = (
+            "The documents have changed. Call get_work_context again, or pass version and no snapshot_id."
+        )
+        raise Refusal("CONTENT_VERSION_GONE", advice)
+    return catalogue
 
 
 def _as_loaded(document: Document) -> Item | None:

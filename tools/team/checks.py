@@ -1,17 +1,30 @@
-"""Checking a caller's arguments, which may be any JSON."""
+"""Checks of single arguments. Each takes any JSON value, and returns it in its usual form or refuses it."""
 
 import uuid
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
-from typing import TypeGuard
+from typing import Annotated, TypedDict, TypeGuard, TypeVar
+
+from msgspec import Meta
 
 from memkit.projections.secrets.refusal import pointer
 from memkit.store.errors import Refusal
-from memkit.store.event import SOURCES_MAX, STATUSES, TYPES, SourceRef, time_text
+from memkit.store.event import SOURCES_MAX, STATUSES, TYPES, time_text
 from memkit.tools.common.text import choices
+
+T = TypeVar("T")
+# Is given a value and the name of its argument.
+Check = Callable[[object, str], T]
 
 SOURCE_KINDS = ("git", "plane", "directus_note", "user_instruction", "ci", "release", "document", "evidence")
 TEXT_CHARACTERS_MAX = {"title": 160, "summary": 1000, "details": 8000}
 _REF_CHARACTERS_MAX = 500
+
+
+class Source(TypedDict):
+    kind: Annotated[str, Meta(extra_json_schema={"enum": list(SOURCE_KINDS)})]
+    ref: str
 
 
 def is_text(value: object, characters_max: int) -> TypeGuard[str]:
@@ -21,35 +34,49 @@ def is_text(value: object, characters_max: int) -> TypeGuard[str]:
     return value.isascii() or not any("\ud800" <= character <= "\udfff" for character in value)
 
 
-def integer(value: object, least: int, most: int, code: str, advice: str) -> int:
+def number(value: object, _: str = "") -> int:
+    """Also from digits in a string. What is no number becomes -1, which is outside every range."""
     if isinstance(value, str) and value.isascii() and value.isdigit() and len(value) < 20:
-        value = int(value)
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if type(value) is not int or not least <= value <= most:
-        raise Refusal(code, advice)
-    return value
+        return int(value)
+    return value if type(value) is int else -1
 
 
-def event_id(value: object, code: str, name: str) -> str:
-    try:
-        if isinstance(value, str):
-            return str(uuid.UUID(value))
-    except ValueError:
-        pass
+def integer(least: int, most: int, code: str, rule: str = "") -> Check[int]:
+    def check(value: object, name: str) -> int:
+        if not least <= number(value) <= most:
+            raise Refusal(code, f"{name} must be {rule or f'from {least} to {most:,}'}.")
+        return number(value)
+
+    return check
+
+
+def passing(test: Callable[[object], object], code: str, advice: str) -> Check[object]:
+    def check(value: object, _: str) -> object:
+        if not test(value):
+            raise Refusal(code, advice)
+        return value
+
+    return check
+
+
+def one_of(values: tuple[str, ...], code: str) -> Check[str]:
+    def check(value: object, name: str) -> str:
+        if not isinstance(value, str) or value not in values:
+            raise Refusal(code, f"{name} must be one of: {choices(values)}.")
+        return value
+
+    return check
+
+
+event_type = one_of(TYPES, "INVALID_MEMORY_TYPE_OR_STATUS")
+event_status = one_of(STATUSES, "INVALID_MEMORY_TYPE_OR_STATUS")
+
+
+def event_id(value: object, name: str) -> str:
+    with suppress(ValueError):
+        return str(uuid.UUID(value if isinstance(value, str) else ""))
+    code = "INVALID_SUPERSEDES_ID" if name == "supersedes_id" else "INVALID_MEMORY_REQUEST_ID"
     raise Refusal(code, f"{name} must be a whole UUID, such as 3f2b8c1e-5d4a-4e6f-9a7b-0c1d2e3f4a5b.")
-
-
-def event_type(value: object) -> str:
-    if not isinstance(value, str) or value not in TYPES:
-        raise Refusal("INVALID_MEMORY_TYPE_OR_STATUS", f"event_type must be one of: {choices(TYPES)}.")
-    return value
-
-
-def event_status(value: object) -> str:
-    if not isinstance(value, str) or value not in STATUSES:
-        raise Refusal("INVALID_MEMORY_TYPE_OR_STATUS", f"event_status must be one of: {choices(STATUSES)}.")
-    return value
 
 
 def shareable(text: str, name: str, code: str = "POSSIBLE_SECRET_REFUSED") -> str:
@@ -70,19 +97,17 @@ def event_text(value: object, name: str) -> str:
     return shareable(value.strip(), name)
 
 
-def moment(value: object) -> str:
-    try:
+def moment(value: object, _: str = "") -> str:
+    with suppress(ValueError, OverflowError):
         if isinstance(value, str) and (parsed := datetime.fromisoformat(value.strip())).tzinfo:
             return time_text(parsed)
-    except (ValueError, OverflowError):
-        pass
     raise Refusal(
         "MEMORY_TIMESTAMP_REQUIRES_TIMEZONE",
         "Write occurred_at with Z or an offset, as in 2026-03-14T09:30:00Z, or leave it out for now.",
     )
 
 
-def sources(value: object) -> list[SourceRef]:
+def sources(value: object, _: str = "") -> list[Source]:
     if not isinstance(value, list) or not 1 <= len(value) <= SOURCES_MAX:
         raise Refusal(
             "MEMORY_SOURCE_REQUIRED",
@@ -91,7 +116,7 @@ def sources(value: object) -> list[SourceRef]:
     return [_source(source, f"source_refs[{index}]") for index, source in enumerate(value)]
 
 
-def _source(source: object, name: str) -> SourceRef:
+def _source(source: object, name: str) -> Source:
     if not isinstance(source, dict) or source.keys() != {"kind", "ref"}:
         advice = f"{name} must be an object with exactly the keys kind and ref."
     elif source["kind"] not in SOURCE_KINDS:
@@ -99,7 +124,6 @@ def _source(source: object, name: str) -> SourceRef:
     elif not is_text(source["ref"], _REF_CHARACTERS_MAX) or not source["ref"].strip():
         advice = f"{name}.ref must be text of 1 to {_REF_CHARACTERS_MAX} characters."
     else:
-        return SourceRef(
-            source["kind"], shareable(source["ref"].strip(), f"{name}.ref", "INVALID_MEMORY_SOURCE")
-        )
+        ref = shareable(source["ref"].strip(), f"{name}.ref", "INVALID_MEMORY_SOURCE")
+        return Source(kind=source["kind"], ref=ref)
     raise Refusal("INVALID_MEMORY_SOURCE", advice)

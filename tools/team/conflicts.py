@@ -1,6 +1,9 @@
 """Disagreements between writers that nobody has settled, each with the way to settle it."""
 
+from collections.abc import Iterable
+
 from memkit.projections.team.documents import read_documents
+from memkit.projections.team.event import Event
 from memkit.projections.team.project import read_project
 from memkit.projections.team.view import Conflict, View, ask
 from memkit.store.store import Store
@@ -20,12 +23,15 @@ def conflicts(store: Store, project_id: int) -> list[str]:
     return [*about_events, *(document.conflict for document in documents if document.conflict)]
 
 
-def event_warnings(found: list[Conflict]) -> list[str]:
-    left_out = len(found) - _WARNINGS_MAX
-    more = (
-        [f"{left_out} more conflicts are open; `memkit project conflicts` lists all."] if left_out > 0 else []
-    )
-    return [*map(_wording, found[:_WARNINGS_MAX]), *more]
+def event_warnings(found: list[Conflict], events: Iterable[Event] = ()) -> list[str]:
+    """About the damaged ones of these events, and then about the conflicts."""
+    warnings = list(map(_wording, found[:_WARNINGS_MAX]))
+    if damaged := sorted(event.id for event in events if event.state == "damaged"):
+        advice = f"the text of {choices(damaged)} fails its hash. Run `memkit fsck`."
+        warnings.insert(0, f"MEMORY_STORED_EVENT_INVALID: {advice}")
+    if left_out := len(found[_WARNINGS_MAX:]):
+        warnings.append(f"{left_out} more conflicts are open; `memkit project conflicts` lists all.")
+    return warnings
 
 
 def _wording(conflict: Conflict) -> str:

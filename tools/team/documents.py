@@ -1,6 +1,5 @@
 """Reading documents: the work context, one document, and search."""
 
-import re
 from datetime import UTC, datetime
 from typing import Any
 
@@ -16,14 +15,13 @@ from memkit.store.project import Application
 from memkit.store.store import Store
 from memkit.tools.common.project_ids import place_of
 from memkit.tools.common.text import choices
-from memkit.tools.team import checks
-from memkit.tools.team.catalogue import Catalogue
-from memkit.tools.team.principal import READ, Principal
-from memkit.tools.team.projects import link_advice, only_application, open_project, require_scope
+from memkit.tools.team.catalogue import Catalogue, open_catalogue
+from memkit.tools.team.checks import integer
+from memkit.tools.team.principal import Principal
+from memkit.tools.team.projects import link_advice, only_application, open_project
+from memkit.tools.team.requests import DocumentRequest, KnowledgeRequest, WorkContextRequest
 
-TASK_KINDS = ("development", "review", "diagnosis", "release", "content")
 _DEFAULT_SOURCE_REPOSITORY = "example-org/agent-memory-kit"
-_CURSOR_MAX = 2**53
 
 
 class Ref(msgspec.Struct):
@@ -86,30 +84,18 @@ class Knowledge(msgspec.Struct):
     drafts_are_reference_only: bool = True
 
 
-def health(store: Store) -> dict[str, Any]:
+class Health(msgspec.Struct):
+    snapshot_id: str
+    documents: int
+
+
+def health(store: Store) -> Health:
     catalogue = Catalogue(store)
-    return {
-        "snapshot_id": catalogue.snapshot_id,
-        "documents": sum(1 for d in catalogue.documents if d.current.item),
-    }
+    return Health(catalogue.snapshot_id, sum(1 for d in catalogue.documents if d.current.item))
 
 
-def work_context(
-    store: Store,
-    principal: Principal,
-    project: object = None,
-    application_id: object = None,
-    repo_sha: object = None,
-    task_kind: object = "development",
-    task_summary: object = "",
-) -> WorkContext:
-    if not checks.is_text(task_summary, 2000):
-        raise Refusal("INVALID_TASK_SUMMARY", "task_summary must be text of at most 2,000 characters.")
-    if not isinstance(task_kind, str) or task_kind not in TASK_KINDS:
-        raise Refusal("INVALID_TASK_KIND", f"task_kind must be one of: {choices(TASK_KINDS)}.")
-    if repo_sha is not None and not (isinstance(repo_sha, str) and re.fullmatch("[0-9a-f]{40}", repo_sha)):
-        raise Refusal("INVALID_REPO_SHA", "repo_sha must be a whole commit hash: 40 lower-case hex digits.")
-    access = open_project(store, principal, project, application_id)
+def work_context(store: Store, principal: Principal, request: WorkContextRequest) -> WorkContext:
+    access = open_project(store, principal, request.project, request.application_id)
     name, found, catalogue = only_application(access), access.project, Catalogue(store, principal)
     application = found.applications.get(name) or Application(name, name, [], [])
     required, reference, warnings = _lists(catalogue, found.id, application)
@@ -121,8 +107,8 @@ def work_context(
         project_id=found.id,
         application_id=name,
         repository=found.repository,
-        repo_sha=repo_sha,
-        task_kind=task_kind,
+        repo_sha=request.repo_sha,
+        task_kind=request.task_kind,
         required_documents=required,
         reference_documents=reference,
         warnings=link_advice(store, access.place) + warnings,
@@ -130,24 +116,15 @@ def work_context(
     )
 
 
-def read_document(
-    store: Store,
-    principal: Principal,
-    document_id: object = None,
-    cursor: object = 0,
-    limit: object = 8000,
-    snapshot_id: object = None,
-    version: object = None,
-    project_id: object = None,
-) -> DocumentPage:
-    catalogue = _catalogue(store, principal, snapshot_id)
-    document = find_document(store, principal, catalogue, document_id, project_id)
-    chosen, item, content = open_version(document, version)
+def read_document(store: Store, principal: Principal, request: DocumentRequest) -> DocumentPage:
+    catalogue = open_catalogue(store, principal, request.snapshot_id)
+    document = find_document(store, principal, catalogue, request.document_id, request.project_id)
+    chosen, item, content = open_version(document, request.version)
     content = mask(content)
-    start = checks.integer(
-        cursor, 0, len(content), "INVALID_PAGINATION", f"cursor must be from 0 to {len(content)}."
+    start = integer(0, len(content), "INVALID_PAGINATION", f"from 0 to {len(content)}")(
+        request.cursor, "cursor"
     )
-    end = start + checks.integer(limit, 1, 12_000, "INVALID_PAGINATION", "limit must be from 1 to 12,000.")
+    end = start + integer(1, 12_000, "INVALID_PAGINATION")(request.limit, "limit")
     return DocumentPage(
         **msgspec.structs.asdict(ref_of(document, chosen, item)),
         snapshot_id=catalogue.snapshot_id,
@@ -162,24 +139,9 @@ def read_document(
     )
 
 
-def search_knowledge(
-    store: Store,
-    principal: Principal,
-    query: object = None,
-    profile: object = None,
-    kind: object = None,
-    cursor: object = 0,
-    limit: object = 10,
-    snapshot_id: object = None,
-) -> Knowledge:
-    catalogue = _catalogue(store, principal, snapshot_id)
-    if not checks.is_text(query, 500):
-        raise Refusal("INVALID_SEARCH", "query must be text of at most 500 characters.")
-    start = checks.integer(
-        cursor, 0, _CURSOR_MAX, "INVALID_SEARCH", "cursor must be 0, or the last next_cursor."
-    )
-    end = start + checks.integer(limit, 1, 20, "INVALID_SEARCH", "limit must be from 1 to 20.")
-    words = knowledge.query_words(query)
+def search_knowledge(store: Store, principal: Principal, request: KnowledgeRequest) -> Knowledge:
+    catalogue = open_catalogue(store, principal, request.snapshot_id)
+    start, end, words = request.cursor, request.cursor + request.limit, knowledge.query_words(request.query)
     if not words:
         raise Refusal("INVALID_QUERY", "query must hold at least one word or number.")
     visible = catalogue.visible
@@ -187,8 +149,8 @@ def search_knowledge(
         (document, item)
         for document in knowledge.rank(visible, words)
         if (item := document.current.item)
-        and (not profile or profile in item.profiles)
-        and (not kind or kind == item.kind)
+        and request.profile in ("", *item.profiles)
+        and request.kind in ("", item.kind)
     ]
     results = [
         Found(
@@ -200,11 +162,11 @@ def search_knowledge(
 
 
 def find_document(
-    store: Store, principal: Principal, catalogue: Catalogue, name: object, project: object = None
+    store: Store, principal: Principal, catalogue: Catalogue, name: str, project: str | int | None
 ) -> Document:
     """That of the named or current project, else the library's, else the only other one."""
     matches = {d.project_id: d for d in catalogue.visible if d.id == name}
-    if project is not None and project != "":
+    if project not in (None, ""):
         own_id = open_project(store, principal, project).project.id
         matches = {key: document for key, document in matches.items() if key in (own_id, None)}
     else:
@@ -222,9 +184,9 @@ def find_document(
     return matches.popitem()[1]
 
 
-def open_version(document: Document, name: object = None) -> tuple[Version, Item, str]:
+def open_version(document: Document, name: str | None = None) -> tuple[Version, Item, str]:
     """A version by number or revision, else the current one, with its unmasked content."""
-    version = document.current if name is None or name == "" else document.find(str(name))
+    version = document.find(name) if name else document.current
     try:
         if version is None:
             raise Damaged(no_such_version(document))
@@ -253,22 +215,12 @@ def readable_versions(document: Document) -> str:
 
 def ref_of(document: Document, version: Version, item: Item) -> Ref:
     return Ref(
-        *(
-            document.id,
-            mask(item.title),
-            item.version,
-            item.kind,
-            item.status,
-            item.sha256,
-            item.path,
-            item.review_due,
-        ),
-        *(
-            item.source_repository or _DEFAULT_SOURCE_REPOSITORY,
-            item.path,
-            version.revision,
-            document.project_id,
-        ),
+        *(document.id, mask(item.title), item.version, item.kind, item.status, item.sha256, item.path),
+        review_due=item.review_due,
+        source_repository=item.source_repository or _DEFAULT_SOURCE_REPOSITORY,
+        repository_path=item.path,
+        revision=version.revision,
+        project_id=document.project_id,
     )
 
 
@@ -284,17 +236,6 @@ def warnings_of(document: Document) -> list[str]:
             f"confirm that with `memkit doc settle {document.id} {item.version}`."
         )
     return [*warnings, document.conflict] if document.conflict else warnings
-
-
-def _catalogue(store: Store, principal: Principal, snapshot_id: object) -> Catalogue:
-    require_scope(principal, READ)
-    catalogue = Catalogue(store, principal)
-    if snapshot_id and snapshot_id != catalogue.snapshot_id:
-        advice = (
-            "The documents have changed. Call get_work_context again, or pass version and no snapshot_id."
-        )
-        raise Refusal("CONTENT_VERSION_GONE", advice)
-    return catalogue
 
 
 def _lists(

@@ -150,8 +150,8 @@ def _event(row: _EventRow) -> _Event:
     }
     fields |= {
         "application": key_of(body.application_id),
-        "type": checks.event_type(payload.get("event_type")),
-        "status": checks.event_status(payload.get("event_status")),
+        "type": checks.event_type(payload.get("event_type"), "event_type"),
+        "status": checks.event_status(payload.get("event_status"), "event_status"),
         "recorded_at": time_text(row.recorded_at),
     }
     header = msgspec.convert(fields, Header)

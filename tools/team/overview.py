@@ -1,66 +1,100 @@
-"""A project's events as its owner browses them: sifted, counted, and with what corrects what."""
+"""A project's events as the viewer shows them: each with the events that it is tied to."""
 
-import sqlite3
 from collections.abc import Iterable
-from typing import NamedTuple
 
-from memkit.projections.team.activity import Day, EventFilter, days, sift
-from memkit.projections.team.event import Event, load
-from memkit.projections.team.timeline import Timeline
+import msgspec
+
+from memkit.projections.team import activity
+from memkit.projections.team.activity import Day, EventFilter
+from memkit.projections.team.event import Event, load_all
 from memkit.projections.team.view import Conflict, View, ask
+from memkit.store.space import Space
 from memkit.store.store import Store
+from memkit.tools.team.brief import Brief, brief
+from memkit.tools.team.conflicts import event_warnings
+from memkit.tools.team.events import read
+from memkit.tools.team.principal import Principal
+from memkit.tools.team.projects import open_project
+from memkit.tools.team.requests import BriefRequest, EventRequest
 
-CHAIN_EVENTS_MAX = 100
+_CHAIN_EVENTS_MAX, _CONFLICTS_MAX = 100, 5
 
 
-class Overview(NamedTuple):
+class LinkedBrief(msgspec.Struct):
+    # Without its warnings about conflicts. The first few of those follow as data.
+    brief: Brief
+    conflicts: list[Conflict]
+    conflict_count: int
+    related: dict[str, Event]
+
+
+class OverviewRequest(msgspec.Struct):
+    project_id: int
+    wanted: EventFilter
+    skip: int
+    limit: int
+
+
+class Overview(msgspec.Struct):
+    # One page, of the `total` that pass the filter.
     events: list[Event]
-    # Of all that pass the wanted; `events` is one page.
     total: int
     days: list[Day]
+    related: dict[str, Event]
 
 
-def overview(store: Store, project_id: int, wanted: EventFilter, skip: int, limit: int) -> Overview:
-    space = store.project(project_id)
-
-    def answer(db: sqlite3.Connection) -> Overview:
-        ids, total = sift(db, wanted, skip, limit)
-        return Overview(
-            [load(space, entry) for entry in View(db, None).entries(ids)], total, days(db, wanted)
-        )
-
-    return store.shared(Timeline, space).query(answer) if space.exists() else Overview([], 0, [])
+class Lineage(msgspec.Struct):
+    event: Event | None
+    chain: list[Event]
+    # The events in force that took its place, however many came between.
+    heirs: list[Event]
 
 
-def events_by_id(store: Store, project_id: int, ids: Iterable[str]) -> dict[str, Event]:
-    """Leaves out those that this store does not hold."""
-    wanted = set(ids)
-    entries = ask(store, project_id, None, lambda view: view.entries(wanted))
-    return {entry.header.id: load(store.project(project_id), entry) for entry in entries}
+def linked_brief(store: Store, principal: Principal, request: BriefRequest) -> LinkedBrief:
+    found = brief(store, principal, request)
+    project_id = found.project.id
+
+    def answer(view: View) -> LinkedBrief:
+        conflicts = view.conflicts()
+        found.warnings = [warning for warning in found.warnings if warning not in event_warnings(conflicts)]
+        shown = conflicts[:_CONFLICTS_MAX]
+        related = _related(store.project(project_id), view, found.decisions, (c.event_id for c in shown))
+        return LinkedBrief(found, shown, len(conflicts), related)
+
+    return ask(store, project_id, principal.applications(project_id), answer)
 
 
-def relatives(event: Event) -> list[str]:
-    """The ids of the events that it names, or that name it."""
-    return [*filter(None, [event.supersedes_id]), *event.superseded_by, *event.disputed_by]
+def overview(store: Store, request: OverviewRequest) -> Overview:
+    """Only for the store's owner: it counts the events of every application."""
+    space = store.project(request.project_id)
+
+    def answer(view: View) -> Overview:
+        ids, total = activity.filtered(view, request.wanted, request.skip, request.limit)
+        events = load_all(space, view, ids)
+        return Overview(events, total, activity.days(view, request.wanted), _related(space, view, events))
+
+    return ask(store, request.project_id, None, answer)
 
 
-def chain(store: Store, project_id: int, event: Event) -> list[Event]:
-    """The event and all that corrections join it to, each after the one that it supersedes."""
-    found, newest = {event.id: event}, {event.id: event}
-    while newest and (room := CHAIN_EVENTS_MAX - len(found)):
-        unseen = sorted({i for known in newest.values() for i in relatives(known)} - found.keys())
-        newest = events_by_id(store, project_id, unseen[:room])
-        found |= newest
+def lineage(store: Store, principal: Principal, request: EventRequest) -> Lineage:
+    if (event := read(store, principal, request).event) is None:
+        return Lineage(None, [], [])
+    access = open_project(store, principal, request.project_id)
+    space = store.project(access.project.id)
+    chain = ask(
+        store,
+        access.project.id,
+        access.applications,
+        lambda view: activity.chain(space, view, event, _CHAIN_EVENTS_MAX),
+    )
+    later = set(event.superseded_by)
+    for member in chain:
+        later.update(member.superseded_by if member.id in later else ())
+    return Lineage(
+        event, chain, [member for member in chain if member.id in later and not member.superseded_by]
+    )
 
-    def depth(member: Event) -> int:
-        # A cycle, which only a remote can make, ends the count.
-        above = {member.id}
-        while (target := found.get(member.supersedes_id or "")) and target.id not in above:
-            above.add((member := target).id)
-        return len(above)
 
-    return sorted(found.values(), key=lambda member: (depth(member), member.occurred_at, member.id))
-
-
-def open_conflicts(store: Store, project_id: int) -> list[Conflict]:
-    return ask(store, project_id, None, View.conflicts)
+def _related(space: Space, view: View, shown: list[Event], others: Iterable[str] = ()) -> dict[str, Event]:
+    ids = {i for event in shown for i in (*activity.relatives(event), *event.competes_with)}
+    return {event.id: event for event in load_all(space, view, {*ids, *others})}

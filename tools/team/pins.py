@@ -28,7 +28,7 @@ _Name = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9_-]{1,32}\Z")]
 _TIME = re.compile(r"[0-9T:.+Z -]{4,40}")
 
 
-class _SentPin(msgspec.Struct, forbid_unknown_fields=True):
+class SentPin(msgspec.Struct, forbid_unknown_fields=True):
     """What a bridge sends in `pins`, one for each source of kind `evidence`."""
 
     locator: Locator
@@ -38,19 +38,25 @@ class _SentPin(msgspec.Struct, forbid_unknown_fields=True):
     text: str
 
 
+def sent_pins(value: object, _: str) -> list[SentPin] | None:
+    """None if they are malformed. That is refused only once they are needed, which a replay never does."""
+    with suppress(msgspec.ValidationError, UnicodeError):
+        return msgspec.convert(value or [], list[SentPin])
+    return None
+
+
 def make_pins(
     store: Store,
     principal: Principal,
     access: ProjectAccess,
     sources: list[SourceRef],
-    sent: object,
-    *,
+    sent: list[SentPin] | None,
     cite_outside: bool,
 ) -> list[Pin]:
     refs = [source.ref for source in sources if source.kind == "evidence"]
     if not principal.is_owner:
         return _claimed_pins(refs, sent)
-    if sent:
+    if sent != []:
         raise Refusal("INVALID_MEMORY_SOURCE", "Leave out pins: this server makes them from the locators.")
     return [_pin(store, ref, None if cite_outside else access.project.id, access.place) for ref in refs]
 
@@ -66,15 +72,11 @@ def with_pins(store: Store, cwd: Path, arguments: Mapping[str, Any]) -> dict[str
     if place.repository and place.repository.branch:
         completed["branch"] = place.repository.branch
     try:
-        refs = [
-            source.ref for source in checks.sources(arguments.get("source_refs")) if source.kind == "evidence"
-        ]
+        refs = [s["ref"] for s in checks.sources(arguments.get("source_refs")) if s["kind"] == "evidence"]
     except Refusal:
         return completed
     if pins := [_pin(store, ref, place.project_id, place) for ref in refs]:
-        completed["pins"] = [
-            {name: getattr(pin, name) for name in _SentPin.__struct_fields__} for pin in pins
-        ]
+        completed["pins"] = [{name: getattr(pin, name) for name in SentPin.__struct_fields__} for pin in pins]
     return completed
 
 
@@ -139,13 +141,9 @@ def _belongs(store: Store, project: ConversationProject, project_id: int, place:
     return has_grown(place.folder, key_of(project.identity) if project.identity else None, place.identity)
 
 
-def _claimed_pins(refs: list[str], sent: object) -> list[Pin]:
-    try:
-        pins = msgspec.convert(sent or [], list[_SentPin])
-    except (msgspec.ValidationError, UnicodeError):
-        raise Refusal(
-            "INVALID_MEMORY_SOURCE", "pins is malformed. Leave it to `memkit bridge` to fill in."
-        ) from None
+def _claimed_pins(refs: list[str], pins: list[SentPin] | None) -> list[Pin]:
+    if pins is None:
+        raise Refusal("INVALID_MEMORY_SOURCE", "pins is malformed. Leave it to `memkit bridge` to fill in.")
     if len(pins) != len(refs):
         raise Refusal(
             "INVALID_MEMORY_SOURCE",

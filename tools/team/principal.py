@@ -23,6 +23,10 @@ class Principal:
     # nobody else reaches history or gets a project by default.
     folder: Path | None = None
 
+    # The client that the owner is calling through, and that client's id of the conversation, if known.
+    client: str | None = None
+    conversation: str | None = None
+
     @classmethod
     def owner(cls, folder: Path) -> "Principal":
         return cls("owner", frozenset(SCOPES), folder=folder)
@@ -44,6 +48,6 @@ class Principal:
             return explain(error)
         return "The server cannot use its store. Try again later, and tell its owner if that lasts."
 
-    def actor(self, client: str | None = None, conversation: str | None = None) -> Actor:
+    def actor(self) -> Actor:
         """What a remote caller says about itself is not recorded: only its token vouches for it."""
-        return local_actor(client, conversation) if self.is_owner else Actor(client=self.client_id)
+        return local_actor(self.client, self.conversation) if self.is_owner else Actor(client=self.client_id)

@@ -36,6 +36,10 @@ class ProjectAccess(NamedTuple):
     place: Place | None
 
     @property
+    def branch(self) -> str | None:
+        return self.place.repository.branch if self.place and self.place.repository else None
+
+    @property
     def application_ids(self) -> list[str]:
         return [
             name
@@ -55,7 +59,11 @@ def resolve_project(store: Store, cwd: Path, name: str | int | None = None, *, k
 
 
 def open_project(
-    store: Store, principal: Principal, project: object, application: object = None, scope: str = READ
+    store: Store,
+    principal: Principal,
+    project: str | int | None,
+    application: str | None = None,
+    scope: str = READ,
 ) -> ProjectAccess:
     """Check a call's project, the caller's scope and the call's application, in that order."""
     place = place_of(store, principal.folder) if principal.folder else None
@@ -63,10 +71,8 @@ def open_project(
     require_scope(principal, scope)
     granted = principal.applications(found.id)
     whole = ProjectAccess(found, None, granted, place if place and place.project_id == found.id else None)
-    if application is None or application == "":
+    if not application:
         return whole
-    if not isinstance(application, str):
-        raise Refusal("INVALID_APPLICATION", "application_id must be a string.")
     is_granted = granted is None or application in granted
     # An application that a registry no longer names still has its events.
     if not is_granted or not (
@@ -178,17 +184,13 @@ def _split_off(store: Store, place: Place) -> list[int]:
     return [] if links is None else sorted({joined_to(links, i) for i in written} - {place.project_id})
 
 
-def _as_id(name: object) -> int | None:
+def _as_id(name: str | int | None) -> int | None:
     if isinstance(name, str) and name.isascii() and name.strip().isdigit() and len(name) < 40:
         name = int(name)
     return name if type(name) is int and 1 <= name <= PROJECT_ID_MAX else None
 
 
-def _find(store: Store, principal: Principal, place: Place | None, name: object) -> Project:
-    if isinstance(name, float) and name.is_integer():
-        name = int(name)
-    if isinstance(name, bool) or not isinstance(name, str | int | None):
-        raise Refusal("INVALID_PROJECT", "Give the project as an integer id, or as its name.")
+def _find(store: Store, principal: Principal, place: Place | None, name: str | int | None) -> Project:
     project_id = _as_id(name)
     if place and (name is None or name == "" or project_id == place.project_id):
         return _project_at(store, place)

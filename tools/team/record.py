@@ -1,7 +1,6 @@
 """Recording an event, once, however often the call is retried."""
 
 import uuid
-from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -23,15 +22,15 @@ from memkit.store.event import (
     payload_of,
     time_text,
 )
-from memkit.store.record import Actor
 from memkit.store.space import Space
 from memkit.store.store import Store
 from memkit.tools.common.repository import git
 from memkit.tools.common.text import choices
 from memkit.tools.team import checks
-from memkit.tools.team.pins import make_pins, with_pin_states
+from memkit.tools.team.pins import SentPin, make_pins, with_pin_states
 from memkit.tools.team.principal import WRITE, Principal
 from memkit.tools.team.projects import ProjectAccess, bind, only_application, open_project, register
+from memkit.tools.team.requests import RecordRequest
 
 _LOCK_WAIT_S = 60
 _NO_SOURCE = SourceRef("document", "no source was given")
@@ -49,28 +48,17 @@ class Recorded(msgspec.Struct):
 class _Draft(NamedTuple):
     header: Header
     body: Body
+    pins: list[SentPin] | None
 
 
 def record(
-    store: Store,
-    principal: Principal,
-    arguments: Mapping[str, object],
-    actor: Actor,
-    *,
-    cite_outside: bool = False,
+    store: Store, principal: Principal, request: RecordRequest, *, cite_outside: bool = False
 ) -> Recorded:
-    """`arguments` are the tool's, unchecked. `cite_outside` needs a person's consent."""
-    if arguments.get("shared_safe") is not True:
-        raise Refusal(
-            "SHARED_MEMORY_REQUIRES_NON_SENSITIVE_CONTENT",
-            "Check that the whole team may read this text, then send shared_safe: true.",
-        )
-    access = open_project(
-        store, principal, arguments.get("project_id"), arguments.get("application_id"), WRITE
-    )
-    draft = _draft(access, {name: value for name, value in arguments.items() if value is not None})
+    """`cite_outside` allows evidence from another project's conversation, and needs a person's consent."""
+    access = open_project(store, principal, request.project_id, request.application_id, WRITE)
+    draft = _draft(access, request)
     try:
-        replayed = _write(store, principal, access, draft, arguments.get("pins"), actor, cite_outside)
+        replayed = _write(store, principal, access, draft, cite_outside)
     except Busy:
         advice = "The project is busy, and nothing was stored. Send the same call again."
         raise Refusal("MEMORY_WRITE_RETRY_REQUIRED", advice) from None
@@ -84,40 +72,26 @@ def record(
     return Recorded(with_pin_states(store, principal, event), replayed, _warnings(event))
 
 
-def _draft(access: ProjectAccess, given: Mapping[str, object]) -> _Draft:
-    application_id = only_application(access)
-    event_id = checks.event_id(
-        given.get("request_id", str(uuid.uuid4())), "INVALID_MEMORY_REQUEST_ID", "request_id"
-    )
-    event_type = checks.event_type(given.get("event_type"))
-    status = checks.event_status(given.get("event_status", "observed"))
-    title = checks.event_text(given.get("title"), "title")
-    summary = checks.event_text(given.get("summary"), "summary")
-    details = checks.event_text(given.get("details", summary), "details")
-    occurred_at = checks.moment(given.get("occurred_at", time_text(datetime.now(UTC))))
-    branch = _branch(access, given.get("branch"))
-    sources = checks.sources(given["source_refs"]) if "source_refs" in given else [_commit(access, branch)]
-    target = None
-    if given.get("supersedes_id", "") != "":
-        target = checks.event_id(given["supersedes_id"], "INVALID_SUPERSEDES_ID", "supersedes_id")
-    if target == event_id:
+def _draft(access: ProjectAccess, request: RecordRequest) -> _Draft:
+    application_id, event_id = only_application(access), request.request_id or str(uuid.uuid4())
+    if request.supersedes_id == event_id:
         advice = "Give the correction a new request_id, and the old event's id as supersedes_id."
         raise Refusal("MEMORY_CANNOT_SUPERSEDE_SELF", advice)
-    body = Body(event_id, application_id, title, summary, details, sources, branch)
+    name = request.branch or access.branch
+    # A branch is only a label, so one that cannot be shared is dropped rather than failing the write.
+    branch = name if checks.is_text(name, 250) and not is_refused(name) else None
+    sources = [SourceRef(**source) for source in request.source_refs or ()] or [_commit(access, branch)]
+    details = request.details or request.summary
+    body = Body(event_id, application_id, request.title, request.summary, details, sources, branch)
     header = Header(
-        *(event_id, access.project.id, key_of(application_id), event_type, status, occurred_at),
+        *(event_id, access.project.id, key_of(application_id), request.event_type, request.event_status),
+        occurred_at=request.occurred_at or time_text(datetime.now(UTC)),
         payload_hash="",
-        supersedes_id=target,
+        supersedes_id=request.supersedes_id,
         branch=key_of(branch) if branch else None,
-        defaulted=[name for name in ("occurred_at", "source_refs") if name not in given],
+        defaulted=[name for name in ("occurred_at", "source_refs") if getattr(request, name) is None],
     )
-    return _Draft(replace(header, payload_hash=canonical_hash(payload_of(header, body))), body)
-
-
-def _branch(access: ProjectAccess, sent: object) -> str | None:
-    name = sent or (access.place.repository.branch if access.place and access.place.repository else None)
-    # It is only a label, so one that cannot be shared is dropped rather than failing the write.
-    return name if checks.is_text(name, 250) and not is_refused(name) else None
+    return _Draft(replace(header, payload_hash=canonical_hash(payload_of(header, body))), body, request.pins)
 
 
 def _commit(access: ProjectAccess, branch: str | None) -> SourceRef:
@@ -128,22 +102,16 @@ def _commit(access: ProjectAccess, branch: str | None) -> SourceRef:
 
 
 def _write(
-    store: Store,
-    principal: Principal,
-    access: ProjectAccess,
-    draft: _Draft,
-    sent: object,
-    actor: Actor,
-    cite_outside: bool,
+    store: Store, principal: Principal, access: ProjectAccess, draft: _Draft, cite_outside: bool
 ) -> bool:
     """Says whether the event was there already."""
-    space = store.project(access.project.id)
+    space, actor = store.project(access.project.id), principal.actor()
     pins = []
-    # Looked at before the lock too: a refused call then creates nothing, and a replay needs no transcript.
+    # Checked before locking too, so that a refused call creates nothing and a replay needs no transcript.
     if not _is_replay(store, space, draft):
-        pins = make_pins(store, principal, access, draft.body.source_refs, sent, cite_outside=cite_outside)
+        pins = make_pins(store, principal, access, draft.body.source_refs, draft.pins, cite_outside)
     with space.write(actor, _LOCK_WAIT_S) as writer:
-        # A replay comes here too: leaving the block flushes what a writer that died had only appended.
+        # A replay takes the lock too. The first writer may have died before flushing, and this flushes.
         replayed = _is_replay(store, space, draft)
         if not replayed:
             register(writer, store, access)

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from memkit.projections.team.event import CitedWords, Event
 from memkit.tools.common.text import count, cut_to_bytes, one_line, printable
+from memkit.tools.team.brief import Brief
 from memkit.tools.team.documents import DocumentPage, Knowledge, Ref, WorkContext
-from memkit.tools.team.events import Brief, Matches, Page
+from memkit.tools.team.events import Matches, TimelinePage
 from memkit.tools.team.record import Recorded
 
 _BYTES_MAX = 19_000
@@ -120,7 +121,7 @@ def brief(result: Brief) -> str:
     return _fit(lines)
 
 
-def timeline(result: Page) -> str:
+def timeline(result: TimelinePage) -> str:
     more = (
         "This is the last page." if result.next_cursor is None else f"Next page: cursor={result.next_cursor}"
     )

@@ -54,12 +54,13 @@ DESCRIBE: dict[str, Describe] = {
 
 def find(store: Store, ref: str, raw: bool) -> list[Shown]:
     """A locator with its window, or a whole conversation."""
+    from memkit.tools.history.arguments import InspectRequest
     from memkit.tools.history.conversation import read_conversation, sessions_named
     from memkit.tools.history.inspect import inspect
     from memkit.tools.history.results import with_fresh_view
 
     if ref.startswith(("memkit:", "mooncite:")):
-        checked = inspect(store, _completed(store, ref), whole=True, raw=raw)
+        checked = inspect(store, InspectRequest(_completed(store, ref)), whole=True, raw=raw)
         if checked.outcome in ("unavailable", "corrupt"):
             raise MemkitError(f"{ref}: {checked.message}")
         return [Shown(checked.evidence_id, checked.as_dict(), inspection_lines(checked))]

@@ -2,6 +2,8 @@
 
 import re
 
+import msgspec
+
 from memkit.projections.learned import records
 from memkit.projections.learned.cache import Learned
 from memkit.projections.learned.records import (
@@ -20,16 +22,16 @@ from memkit.store.space import Space
 from memkit.store.store import Store
 from memkit.tools.admin.records.description import Describe, Description, Shown
 from memkit.tools.common.text import one_line
-from memkit.tools.learned.results import Results
+from memkit.tools.learned.caller import Caller
 
 _REFERENCE = re.compile(
     r"(?:(?:memkit|mooncite)-(?P<kind>memory|skill-candidate):)?(?P<id>[0-9a-f-]{4,36})(?:@(?P<revision>[1-9][0-9]{0,8}))?"
 )
-_RESULTS = Results()
+_OWNER = Caller()
 
 
 def _about(uuid: str, headline: str, body: list[str], *, is_skill: bool = False) -> Description:
-    name = _RESULTS.candidate_id(uuid) if is_skill else _RESULTS.memory_id(uuid)
+    name = _OWNER.candidate_id(uuid) if is_skill else _OWNER.memory_id(uuid)
     return Description(headline, [name, *body], fields={"candidateId" if is_skill else "memoryId": name})
 
 
@@ -41,7 +43,7 @@ def _revision(store: Store, space: Space, record: Record) -> Description:
     body = [f"Provenance: {data.provenance}", *(f"Evidence: {anchor.locator}" for anchor in content.anchors)]
     if content.project:
         body.append(f"Project: {content.project}")
-    return _about(data.memory, f"{verb}: {one_line(_RESULTS.words(content.interpretation), 160)}", body)
+    return _about(data.memory, f"{verb}: {one_line(_OWNER.words(content.interpretation), 160)}", body)
 
 
 def _change(_: Store, __: Space, record: Record) -> Description:
@@ -60,7 +62,7 @@ def _quarantine(_: Store, __: Space, record: Record) -> Description:
 def _proposal(_: Store, space: Space, record: Record) -> Description:
     candidate = record.data_as(ProposalData).candidate
     artifact = read_words(space, record, Artifact, Artifact(candidate, ERASED, ERASED, ERASED))
-    name, description = _RESULTS.words(artifact.name), _RESULTS.words(artifact.description)
+    name, description = _OWNER.words(artifact.name), _OWNER.words(artifact.description)
     return _about(candidate, f"Propose the skill {name}", [one_line(description, 160)], is_skill=True)
 
 
@@ -91,9 +93,9 @@ def find(store: Store, reference: str, raw: bool) -> list[Shown]:
     named = _REFERENCE.fullmatch(reference)
     if not named or not store.space("learned").exists():
         return []
-    from memkit.tools.learned.arguments import Inspect, InspectCandidate, InspectRevision
     from memkit.tools.learned.inspect import inspect
     from memkit.tools.learned.render import lines
+    from memkit.tools.learned.requests import Inspect, InspectCandidate, InspectRevision
 
     def ids(kind: str, record_kind: str) -> list[str]:
         wanted = named["kind"] in (None, kind)
@@ -101,9 +103,9 @@ def find(store: Store, reference: str, raw: bool) -> list[Shown]:
 
     revision = int(named["revision"]) if named["revision"] else None
     asks: dict[str, Inspect] = {}
-    for name in map(_RESULTS.memory_id, ids("memory", records.REVISION)):
+    for name in map(_OWNER.memory_id, ids("memory", records.REVISION)):
         asks[f"{name}@{revision}" if revision else name] = InspectRevision(name, revision)
-    for name in map(_RESULTS.candidate_id, ids("skill-candidate", records.PROPOSAL)):
+    for name in map(_OWNER.candidate_id, ids("skill-candidate", records.PROPOSAL)):
         asks[name] = InspectCandidate(name)
-    found = {name: inspect(store, asked, Results(raw=raw)) for name, asked in asks.items()}
-    return [Shown(name, result, list(lines(result))) for name, result in found.items()]
+    found = {name: inspect(store, Caller(raw=raw), asked) for name, asked in asks.items()}
+    return [Shown(name, msgspec.to_builtins(result), list(lines(result))) for name, result in found.items()]

@@ -7,9 +7,10 @@ import msgspec
 
 from memkit.projections.evidence.locator import parse_locator
 from memkit.projections.secrets import mask
+from memkit.projections.team import activity
 from memkit.projections.team.documents import Document, Version, read_documents, space_of
 from memkit.projections.team.documents import document_records as records_of_documents
-from memkit.projections.team.event import Event, load
+from memkit.projections.team.event import Event, load, load_all
 from memkit.projections.team.project import read_links
 from memkit.projections.team.view import LoggedEvent, View, ask
 from memkit.store import document as document_records
@@ -29,6 +30,7 @@ from memkit.tools.team.documents import no_such_version, readable_versions, ref_
 from memkit.tools.team.events import read
 from memkit.tools.team.pins import is_archived, with_pin_states
 from memkit.tools.team.principal import Principal
+from memkit.tools.team.requests import EventRequest
 
 _MATCHES_MAX = 20
 _CHAIN_MAX = 50
@@ -134,25 +136,6 @@ def find(store: Store, ref: str, raw: bool) -> list[Shown]:
     return [shown for _, shown in found]
 
 
-def chain_of(space: Space, view: View, event: Event) -> list[Event]:
-    """The events that it supersedes or that supersede it, however indirectly, and itself; oldest first."""
-    chain = {event.id: event}
-    pending = [event]
-    while pending and len(chain) < _CHAIN_MAX:
-        link = pending.pop(0)
-        ids = [link.supersedes_id or "", *link.superseded_by, *link.disputed_by]
-        for entry in view.entries([event_id for event_id in ids if event_id not in chain][:_CHAIN_MAX]):
-            pending.append(chain.setdefault(entry.header.id, load(space, entry)))
-
-    def depth(link: Event) -> int:
-        steps = 0
-        while link.supersedes_id in chain and steps < len(chain):
-            link, steps = chain[link.supersedes_id], steps + 1
-        return steps
-
-    return sorted(chain.values(), key=lambda link: (depth(link), link.occurred_at, link.id))
-
-
 def _find_events(store: Store, prefix: str, project: str, raw: bool) -> list[tuple[int | None, Shown]]:
     if not re.fullmatch("[0-9a-f][0-9a-f-]{3,35}", prefix):
         return []
@@ -169,10 +152,8 @@ def _events_of(store: Store, project_id: int, prefix: str, raw: bool) -> list[Sh
     space = store.project(project_id)
 
     def answer(view: View) -> list[tuple[Event, list[Event]]]:
-        events = [
-            load(space, entry, raw=raw) for entry in view.entries(view.starting_with(prefix, _MATCHES_MAX))
-        ]
-        return [(event, chain_of(space, view, event)) for event in events]
+        events = load_all(space, view, view.starting_with(prefix, _MATCHES_MAX), raw=raw)
+        return [(event, activity.chain(space, view, event, _CHAIN_MAX)) for event in events]
 
     shown = []
     for pinned, chain in ask(store, project_id, None, answer):
@@ -186,13 +167,8 @@ def _events_of(store: Store, project_id: int, prefix: str, raw: bool) -> list[Sh
 
 
 def _chain_line(link: Event, shown: Event) -> str:
-    state = (
-        "superseded"
-        if link.superseded_by
-        else "active"
-        if link.event_status == "confirmed"
-        else link.event_status
-    )
+    state = "active" if link.event_status == "confirmed" else link.event_status
+    state = "superseded" if link.superseded_by else state
     mark = "*" if link.id == shown.id else " "
     return f"{mark} {link.id} {render.when(link.occurred_at)} {state:<10} {one_line(link.title, 100)}"
 
@@ -202,7 +178,9 @@ def _find_pins(store: Store, ref: str) -> list[Shown]:
     locator = str(parse_locator(ref)).partition("#")[0]
     pins, lines = [], []
     for citing in citing_events(store, [locator]).get(locator, []):
-        event = read(store, Principal.owner(Path.cwd()), citing["projectId"], citing["eventId"]).event
+        event = read(
+            store, Principal.owner(Path.cwd()), EventRequest(citing["eventId"], citing["projectId"])
+        ).event
         for cited in event.citations if event else ():
             if cited.locator.partition("#")[0] == locator:
                 pins.append(msgspec.to_builtins(cited) | {"citedBy": citing})

@@ -1,8 +1,8 @@
 import click
 
 from memkit.tools.faces.cli.app import Invocation
-from memkit.tools.faces.cli.output import json_option, page, print_json
-from memkit.tools.faces.cli.team_options import application_option, owner, project_option
+from memkit.tools.faces.cli.output import json_option
+from memkit.tools.faces.cli.team_options import application_option, owner, project_option, show
 
 
 @click.command()
@@ -19,10 +19,7 @@ def command(invocation: Invocation, project: str | None, application: str | None
     Example:
       memkit brief
     """
-    from memkit.tools.team import events, render
+    from memkit.tools.team import brief, render, requests
 
-    result = events.brief(invocation.store, owner(), project, application)
-    if as_json:
-        print_json(result)
-    else:
-        page(render.brief(result).split("\n"))
+    result = brief.brief(invocation.store, owner(), requests.BriefRequest(project, application))
+    show(result, render.brief(result), as_json)

@@ -8,7 +8,7 @@ from memkit.tools.common.dates import parse_date
 from memkit.tools.common.text import count, one_line, printable
 from memkit.tools.faces.cli.app import Invocation
 from memkit.tools.faces.cli.output import json_option, note, page, print_json
-from memkit.tools.faces.cli.team_options import application_option, owner, project_option
+from memkit.tools.faces.cli.team_options import application_option, owner, project_option, table
 
 if TYPE_CHECKING:
     from memkit.tools.team.authoring import Editor, ListedDocument, Placing, SavedDocument
@@ -102,19 +102,16 @@ def list_(invocation: Invocation, everywhere: bool, project: str | None, as_json
     """
     from memkit.tools.team import authoring
 
-    editor = _editor(invocation, project)
-    documents = authoring.listing(editor, everywhere=everywhere)
-    if damaged := authoring.count_damaged(editor, everywhere=everywhere):
+    found = authoring.listing(_editor(invocation, project), everywhere=everywhere)
+    documents, damaged = found.documents, found.damaged
+    if damaged:
         note(f"Warning: {count(damaged, 'damaged document')} cannot be listed. Run `memkit fsck`.")
     if as_json:
-        print_json({"documents": documents, "damaged": damaged})
+        print_json(found)
         return
-    rows = [
-        [one_line(cell, 120) for cell in (d.id, d.version, d.status, _standing(d), d.title)]
-        for d in documents
-    ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    lines = table(
+        [[one_line(c, 120) for c in (d.id, d.version, d.status, _standing(d), d.title)] for d in documents]
+    )
     lines += [f"Warning: {printable(warning)}" for document in documents for warning in document.warnings]
     if lines or not damaged:
         page(lines or ["No documents yet. Add one with `memkit doc add FILE`."])

@@ -56,21 +56,20 @@ def _switch(invocation: Invocation, as_json: bool, *, enabled: bool, said: str) 
 @click.pass_obj
 def status(invocation: Invocation, as_json: bool) -> None:
     """Say whether it is on, and what it holds."""
-    from memkit.tools.learned.status import configuration
+    from memkit.tools.learned.status import Setting, configuration
 
     state = configuration(invocation.store, changed=False)
     if as_json:
         print_json(state)
-    elif "message" in state:
-        click.echo(state["message"])
-    elif not state["enabled"]:
-        kept = " What was learned is kept." if state["databaseRetained"] else ""
+    elif state.message:
+        click.echo(state.message)
+    elif isinstance(state, Setting):
+        kept = " What was learned is kept." if state.database_retained else ""
         click.echo(f"Learned memory is off.{kept} `memkit memory enable` turns it on.")
     else:
-        click.echo(f"Learned memory is on, and takes {size(state['stateBytes'])}.")
-        revisions = count(state["revisions"], "revision")
-        click.echo(f"Memories: {state['active']} active, {state['archived']} archived, in {revisions}.")
-        pending = state["pendingSkillCandidates"]
-        click.echo(f"Skill candidates: {state['skillCandidates']}, with {pending} awaiting review.")
-    if state.get("outcome") == "unavailable":
+        click.echo(f"Learned memory is on, and takes {size(state.state_bytes)}.")
+        revisions, pending = count(state.revisions, "revision"), state.pending_skill_candidates
+        click.echo(f"Memories: {state.active} active, {state.archived} archived, in {revisions}.")
+        click.echo(f"Skill candidates: {state.skill_candidates}, with {pending} awaiting review.")
+    if not isinstance(state, Setting) and state.error_code:
         raise SystemExit(1)

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, get_args
 import click
 
 from memkit.store.errors import UsageError
+from memkit.tools.common.arguments import request_of
 from memkit.tools.faces.cli.app import Invocation
 from memkit.tools.faces.cli.output import json_option, page, print_json
-from memkit.tools.history.arguments import Origin, RecallArguments, Role, validated
+from memkit.tools.history.arguments import Order, Origin, RecallRequest, Role
 
 if TYPE_CHECKING:
     from memkit.tools.history.recall import Recall
@@ -38,12 +39,7 @@ _EXCERPT_BYTES = 360
     metavar="CLIENT",
     help=f"One of {', '.join(get_args(Origin))}.",
 )
-@click.option(
-    "--order",
-    type=click.Choice(["relevance", "newest", "oldest"]),
-    default="relevance",
-    help="Default: relevance.",
-)
+@click.option("--order", type=click.Choice(get_args(Order)), default="relevance", help="Default: relevance.")
 @json_option
 @click.pass_obj
 def command(
@@ -58,16 +54,16 @@ def command(
       memkit recall -- --force-with-lease
     """
     from memkit.tools.faces.cli.progress import show_progress
-    from memkit.tools.history.recall import RecallRequest, recall
+    from memkit.tools.history.recall import recall
 
     for name in ("after", "before"):
         if options[name]:
             from memkit.tools.common.dates import parse_date
 
             options[name] = parse_date(str(options[name])).isoformat()
-    arguments = validated({"query": " ".join(" ".join(query).split()), **options}, RecallArguments)
+    request = request_of({"query": " ".join(" ".join(query).split()), **options}, RecallRequest)
     show_progress(invocation.store)
-    result = recall(invocation.store, RecallRequest.of(arguments))
+    result = recall(invocation.store, request)
     if as_json:
         print_json(result)
     elif result.outcome == "invalid_scope":

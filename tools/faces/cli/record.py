@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from memkit.store.errors import UsageError
+from memkit.store.errors import Refusal, UsageError
 from memkit.store.event import STATUSES, TYPES
 from memkit.tools.common.dates import parse_date
 from memkit.tools.common.text import printable
@@ -60,9 +60,9 @@ def command(
       memkit record "Use PostgreSQL" -m "Orders need transactions."
       memkit record "Checkout is half done" --type handoff
     """
-    from memkit.store.errors import Refusal
     from memkit.tools.team import events, pins, render
     from memkit.tools.team.record import record
+    from memkit.tools.team.requests import RecordRequest, team_request
 
     store, principal = invocation.store, owner()
     sources = [*map(_source, source), *({"kind": "evidence", "ref": locator} for locator in cite)]
@@ -81,8 +81,9 @@ def command(
         "application_id": given["application"],
         "shared_safe": True,
     }
+    request = team_request(store, principal, arguments, RecordRequest)
     try:
-        result = record(store, principal, arguments, principal.actor())
+        result = record(store, principal, request)
     except Refusal as refusal:
         if refusal.code != pins.OUTSIDE:
             raise
@@ -90,7 +91,7 @@ def command(
         for pin in [pins.preview(store, s["ref"].strip()) for s in sources if s["kind"] == "evidence"]:
             note("\n".join([pin.locator, *(f"  > {line}" for line in printable(pin.text).split("\n"))]))
         confirm("Share these words?", yes=yes)
-        result = record(store, principal, arguments, principal.actor(), cite_outside=True)
+        result = record(store, principal, request, cite_outside=True)
     if as_json:
         print_json(result)
     else:

@@ -2,8 +2,8 @@ import click
 
 from memkit.store.errors import UsageError
 from memkit.tools.faces.cli.app import Invocation
-from memkit.tools.faces.cli.output import json_option, page, print_json
-from memkit.tools.faces.cli.team_options import application_option, owner, project_option
+from memkit.tools.faces.cli.output import json_option
+from memkit.tools.faces.cli.team_options import application_option, owner, project_option, show
 
 
 @click.command()
@@ -16,12 +16,12 @@ from memkit.tools.faces.cli.team_options import application_option, owner, proje
 @click.pass_obj
 def command(
     invocation: Invocation,
+    /,
     query: tuple[str, ...],
     limit: int,
     documents: bool,
-    project: str | None,
-    application: str | None,
     as_json: bool,
+    **given: str | None,
 ) -> None:
     """Search the project's events, or the documents.
 
@@ -33,17 +33,15 @@ def command(
     """
     from memkit.tools.team import events, render
     from memkit.tools.team.documents import search_knowledge
+    from memkit.tools.team.requests import KnowledgeRequest, SearchRequest, team_request
 
-    result: object
-    if documents and (project or application):
+    store, principal, words = invocation.store, owner(), " ".join(query)
+    if documents and any(given.values()):
         raise UsageError("--documents searches every project. Leave out --project and --application.")
     if documents:
-        result = search_knowledge(invocation.store, owner(), " ".join(query), limit=limit)
-        text = render.knowledge(result)
+        found = search_knowledge(store, principal, KnowledgeRequest(words, limit=limit))
+        show(found, render.knowledge(found), as_json)
     else:
-        result = events.search(invocation.store, owner(), project, " ".join(query), limit, application)
-        text = render.matches(result)
-    if as_json:
-        print_json(result)
-    else:
-        page(text.split("\n"))
+        arguments = {"query": words, "limit": limit} | {f"{name}_id": value for name, value in given.items()}
+        matches = events.search(store, principal, team_request(store, principal, arguments, SearchRequest))
+        show(matches, render.matches(matches), as_json)

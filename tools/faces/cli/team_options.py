@@ -1,9 +1,11 @@
-"""Options that the verbs of team memory share."""
+"""What the verbs of team memory share."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
+from memkit.tools.faces.cli.output import page, print_json
 from memkit.tools.team.principal import Principal
 
 project_option = click.option(
@@ -14,3 +16,15 @@ application_option = click.option("--application", metavar="ID", help="One of th
 
 def owner() -> Principal:
     return Principal.owner(Path.cwd())
+
+
+def show(result: object, text: str, as_json: bool) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        page(text.split("\n"))
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]

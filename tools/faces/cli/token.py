@@ -6,6 +6,7 @@ import msgspec
 from memkit.tools.common.text import printable
 from memkit.tools.faces.cli.app import Invocation
 from memkit.tools.faces.cli.output import json_option, note, page, print_json
+from memkit.tools.faces.cli.team_options import table
 
 
 @click.group()
@@ -85,8 +86,7 @@ def list_(invocation: Invocation, as_json: bool) -> None:
         may = ", ".join(scope.removeprefix("memory:") for scope in token.scopes) or "nothing"
         expires = f"{token.expires_at:%Y-%m-%d %H:%M}Z" if token.expires_at else "never"
         rows.append((token.client_id, token.state, may, expires, grants_text(token.applications)))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    page(printable("  ".join(map(str.ljust, row, widths)).rstrip()) for row in rows)
+    page(map(printable, table(rows)))
     if any(token.state == "suspended" for token in tokens):
         note("A lost record may have revoked the suspended tokens. Run `memkit fsck`, or make new ones.")
 

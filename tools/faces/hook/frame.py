@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from memkit.projections.secrets import mask
 from memkit.projections.team.event import Event
+from memkit.projections.team.news import Arrival
 from memkit.tools.common.text import count, cut_to_bytes, one_line
-from memkit.tools.team.glance import Arrival, Glance
+from memkit.tools.team.brief import Briefing
 
 CHARACTERS_MAX = 6000
 # Codex cuts the middle out of more than about 10,000 bytes. So each limit here also holds for bytes, at
@@ -20,15 +21,15 @@ _CAUTION = (
 )
 
 
-def brief_text(glance: Glance) -> str:
+def brief_text(briefing: Briefing) -> str:
     """Empty if the project has nothing to tell."""
-    handoff = [glance.branch_handoff] if glance.branch_handoff else []
+    brief, handoff = briefing.brief, briefing.branch_handoffs
     sections = [
-        ("Corrections", [event for event in glance.corrections if event not in handoff], _CORRECTION_MAX),
-        (f"Handoff on this branch, {_inert(glance.branch or '', 80)}", handoff, _HANDOFF_MAX),
-        ("Decisions", glance.decisions, _OTHER_MAX),
-        ("Other handoffs" if handoff else "Handoffs", glance.handoffs, _CORRECTION_MAX),
-        ("Other recent events", glance.recent, _OTHER_MAX),
+        ("Corrections", [event for event in briefing.corrections if event not in handoff], _CORRECTION_MAX),
+        (f"Handoff on this branch, {_inert(briefing.branch or '', 80)}", handoff, _HANDOFF_MAX),
+        ("Decisions", brief.decisions, _OTHER_MAX),
+        ("Other handoffs" if handoff else "Handoffs", brief.handoffs, _CORRECTION_MAX),
+        ("Other recent events", brief.recent_events, _OTHER_MAX),
     ]
     total = len({event.id for _, events, _ in sections for event in events})
 
@@ -39,10 +40,10 @@ def brief_text(glance: Glance) -> str:
                 shown.add(event.id)
                 yield ("" if number else f"{heading}:\n") + _line(event, characters_max)
 
-    notes = [f"Warning: {_inert(warning, 200)}" for warning in glance.warnings[:2]]
-    if glance.truncated:
+    notes = [f"Warning: {_inert(warning, 200)}" for warning in brief.warnings[:2]]
+    if brief.history_truncated:
         notes.append("Only the newest events were read; get_project_brief has the whole brief.")
-    title = f"memkit's brief of the project {_inert(glance.project_name, 80)}."
+    title = f"memkit's brief of the project {_inert(brief.project.name, 80)}."
     return _framed(title, items(), total, notes) if total or notes else ""
 
 

@@ -65,15 +65,15 @@ def _stamp(store: Store, conversation: Conversation) -> str:
 
 def _look(store: Store, conversation: Conversation, seen: _Seen | None, stamp: str) -> tuple[str, _Seen]:
     from memkit.tools.faces.hook.frame import brief_text, news_text
-    from memkit.tools.team import glance
+    from memkit.tools.team import brief
 
-    news = glance.news(store, conversation.folder, seen.cursor) if seen else None
+    news = brief.news_since(store, conversation.folder, seen.cursor) if seen else None
     if news is not None:
         others = [arrival for arrival in news.arrivals if arrival.actor.conversation != conversation.id]
         return news_text(others), _Seen(news.cursor, stamp)
-    brief = glance.brief(store, conversation.folder)
+    briefing = brief.briefing(store, conversation.folder)
     # A detour through a folder that has no memory does not lose the conversation's place.
-    return brief_text(brief), _Seen(brief.cursor or (seen.cursor if seen else {}))
+    return brief_text(briefing), _Seen(briefing.cursor or (seen.cursor if seen else {}))
 
 
 def _cursor_file(store: Store, conversation: Conversation) -> Path | None:

@@ -16,34 +16,23 @@ TEXT_BYTES_MAX = 20_000
 
 
 @dataclass(frozen=True)
-class Offer:
-    """A tool as one server offers it."""
-
-    tool: Tool
-    # What the caller is told of a fault inside the tool, whose details may hold paths or stored text.
-    failure: Reply
-    # Send the result as JSON text beside `structuredContent`, rather than the rendering.
-    json_text: bool = False
-
-
-@dataclass(frozen=True)
 class Delivery:
     """How one server sends results."""
 
     text_only: bool = False
     large_results: LargeResults | None = None
-    # The log of a server that others call names a fault's type and nothing more.
+    # Log only the type of a fault. Its message could quote what one of many callers sent.
     discreet_log: bool = False
 
 
-def answer(offer: Offer, call: Call, delivery: Delivery) -> dict[str, Any]:
+def answer(tool: Tool, call: Call, delivery: Delivery) -> dict[str, Any]:
     """A `tools/call` result. Blocks."""
     try:
-        return _shape(offer, offer.tool.run(call), call, delivery)
+        return _shape(tool, tool.run(call), call, delivery)
     # The search engine reports damage as a panic, which is not an `Exception`.
     except BaseException as error:
-        report(f"{offer.tool.name} failed", error, discreet=delivery.discreet_log)
-        return _shape(offer, offer.failure, call, delivery)
+        report(f"{tool.name} failed", error, discreet=delivery.discreet_log)
+        return _shape(tool, tool.failure(None), call, delivery)
 
 
 def refusal(text: str) -> dict[str, Any]:
@@ -52,9 +41,9 @@ def refusal(text: str) -> dict[str, Any]:
 
 def report(what: str, error: BaseException, *, discreet: bool = False) -> None:
     """Tell whoever runs the server, on standard error."""
-    cause = type(error).__name__
-    if isinstance(error, MemkitError | OSError) and not discreet:
-        cause = explain(error) if isinstance(error, OSError) else str(error)
+    cause = (
+        explain(error) if isinstance(error, MemkitError | OSError) and not discreet else type(error).__name__
+    )
     try:
         print(f"memkit: {what}: {printable(cause)}", file=sys.stderr, flush=True)
         if os.environ.get("MEMKIT_DEBUG"):
@@ -64,7 +53,7 @@ def report(what: str, error: BaseException, *, discreet: bool = False) -> None:
         return
 
 
-def _shape(offer: Offer, reply: Reply, call: Call, delivery: Delivery) -> dict[str, Any]:
+def _shape(tool: Tool, reply: Reply, call: Call, delivery: Delivery) -> dict[str, Any]:
     reply = replace(reply, text=_within_limit(visible(reply.text)))
     if delivery.text_only or reply.result is None:
         return {"content": [{"type": "text", "text": reply.text}], "isError": reply.is_error}
@@ -73,8 +62,8 @@ def _shape(offer: Offer, reply: Reply, call: Call, delivery: Delivery) -> dict[s
     result = msgspec.json.decode(encoded)
     links: list[dict[str, Any]] = []
     if delivery.large_results and call.client != "mooncite-pi":
-        result, links = delivery.large_results.shorten(offer.tool.name, reply.text, result)
-    text = encoded if offer.json_text and not reply.is_error else reply.text
+        result, links = delivery.large_results.shorten(tool.name, reply.text, result)
+    text = encoded if tool.json_text and not reply.is_error else reply.text
     content = [{"type": "text", "text": text}, *links]
     return {"content": content, "structuredContent": result, "isError": reply.is_error}
 

@@ -4,14 +4,14 @@ import re
 import time
 import uuid
 from collections import OrderedDict
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar, get_args
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from memkit.store.errors import MemkitError, UsageError, explain
 from memkit.store.store import Store
-from memkit.tools.common.text import printable
+from memkit.tools.common.arguments import Request, request_of, schema_of
+from memkit.tools.faces.mcp import failures
 from memkit.tools.faces.mcp.spec import Call, Reply, Tool
-from memkit.tools.history.arguments import InspectArguments, Origin, RecallArguments, Role, validated
+from memkit.tools.history.arguments import InspectRequest, RecallRequest
 
 if TYPE_CHECKING:
     from memkit.tools.history.inspect import Inspection
@@ -36,40 +36,13 @@ _INSPECT = (
 _STATUS = "What history is archived and searchable, and what could not be read."
 
 
-def _schema(required: list[str], **properties: dict[str, Any]) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
-
-
-_RECALL_SCHEMA = _schema(
-    ["query"],
-    query={"type": "string", "maxLength": 2000},
-    limit={"type": "integer", "minimum": 1, "maximum": 20, "default": 5},
-    project={"type": "string", "description": "A folder or name. Default: all"},
-    session_id={"type": "string"},
-    after={"type": "string", "description": "ISO time with zone"},
-    before={"type": "string"},
-    role={"type": "string", "enum": list(get_args(Role))},
-    source_origin={"type": "string", "enum": list(get_args(Origin))},
-    order={"type": "string", "enum": ["relevance", "newest", "oldest"]},
-    debug_timing={"type": "boolean"},
-)
-_INSPECT_SCHEMA = _schema(
-    ["evidence_id"],
-    evidence_id={"type": "string"},
-    window={"type": "integer", "minimum": 0, "maximum": 10, "default": 2},
-    offset={"type": "integer", "minimum": 0, "description": "Pages a long text"},
-    debug_timing={"type": "boolean"},
-    workflow_id={"type": "string"},
-)
-
-
 def history_tools(store: Store, prefix: str = "memkit", *, compact: bool = False) -> list[Tool]:
     """With `compact`, the text of a recall is all that the model gets, and is kept short."""
-    face = _Face(store, prefix, compact)
+    face, failure = _Face(store, prefix, compact), partial(failures.of_history, store)
     return [
-        Tool(f"{prefix}_recall", _RECALL, _RECALL_SCHEMA, face.guarded(face.recall)),
-        Tool(f"{prefix}_inspect", _INSPECT, _INSPECT_SCHEMA, face.guarded(face.inspect)),
-        Tool(f"{prefix}_status", _STATUS, {"type": "object", "properties": {}}, face.guarded(face.status)),
+        Tool(f"{prefix}_recall", _RECALL, schema_of(RecallRequest), face.recall, failure),
+        Tool(f"{prefix}_inspect", _INSPECT, schema_of(InspectRequest), face.inspect, failure),
+        Tool(f"{prefix}_status", _STATUS, schema_of(Request), face.status, failure),
     ]
 
 
@@ -79,36 +52,15 @@ class _Face:
         # For `debug_timing`: when each recall expires, and how long it took.
         self._workflows: OrderedDict[str, tuple[float, float]] = OrderedDict()
 
-    def guarded(self, run: Callable[[dict[str, Any]], Reply]) -> Callable[[Call], Reply]:
-        def call(call: Call) -> Reply:
-            try:
-                return run(call.arguments)
-            except UsageError as error:
-                return Reply(None, printable(f"Invalid arguments: {error}"), is_error=True)
-            except (MemkitError, OSError) as error:
-                cause = (
-                    explain(OSError(error.errno, error.strerror))
-                    if isinstance(error, OSError)
-                    else str(error)
-                )
-                meaning = printable(
-                    f"History cannot be read: {cause}".replace(str(self._store.path), "the store")
-                )
-                step = {"action": "run", "target": "memkit status", "reason": "It says more."}
-                result = {"outcome": "unavailable", "conclusive": False, "meaning": meaning, "next": step}
-                return Reply(result, meaning, is_error=True)
-
-        return call
-
-    def recall(self, arguments: dict[str, Any]) -> Reply:
-        from memkit.tools.history.recall import RecallRequest, recall
+    def recall(self, call: Call) -> Reply:
+        from memkit.tools.history.recall import recall
         from memkit.tools.history.render import recall_text
         from memkit.tools.history.results import timestamp
 
-        started, given = time.perf_counter(), validated(arguments, RecallArguments)
-        result = self._renamed(recall(self._store, RecallRequest.of(given)))
+        started, request = time.perf_counter(), request_of(call.arguments, RecallRequest)
+        result = self._renamed(recall(self._store, request))
         fields = result.as_dict()
-        if given.debug_timing:
+        if request.debug_timing:
             workflow, expires, elapsed = (
                 str(uuid.uuid4()),
                 time.time() + _WORKFLOW_LIFETIME_S,
@@ -126,33 +78,27 @@ class _Face:
             }
         return self._reply(fields, recall_text(result, compact=self._compact))
 
-    def inspect(self, arguments: dict[str, Any]) -> Reply:
+    def inspect(self, call: Call) -> Reply:
         from memkit.tools.history.inspect import inspect
         from memkit.tools.history.render import inspection_text
 
-        started, given = time.perf_counter(), validated(arguments, InspectArguments)
-        if given.workflow_id and not given.debug_timing:
-            raise UsageError("workflow_id needs debug_timing: true.")
-        result = self._renamed(inspect(self._store, given.evidence_id, given.window, given.offset))
+        started, request = time.perf_counter(), request_of(call.arguments, InspectRequest)
+        result = self._renamed(inspect(self._store, request))
         fields = result.as_dict()
-        if given.debug_timing:
-            fields["timing"] = self._inspect_timing(given.workflow_id, _since(started))
+        if request.debug_timing:
+            fields["timing"] = self._inspect_timing(request.workflow_id, _since(started))
         return self._reply(fields, inspection_text(result))
 
-    def status(self, arguments: dict[str, Any]) -> Reply:
+    def status(self, call: Call) -> Reply:
         from memkit.tools.admin.status import status, status_text
 
         result = status(self._store).status
         return self._reply(result.as_dict(), status_text(result))
 
     def _inspect_timing(self, workflow: str | None, elapsed: float) -> dict[str, Any]:
-        timing = {
-            "enabled": True,
-            "workflowId": workflow or str(uuid.uuid4()),
-            "inspectMs": elapsed,
-            "combined": False,
-        }
-        expires, recall_ms = self._workflows.get(workflow or "", (0.0, 0.0))
+        named = workflow or str(uuid.uuid4())
+        timing = {"enabled": True, "workflowId": named, "inspectMs": elapsed, "combined": False}
+        expires, recall_ms = self._workflows.get(named, (0.0, 0.0))
         if expires > time.time():
             return timing | {
                 "combined": True,

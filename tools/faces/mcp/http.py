@@ -11,6 +11,7 @@ from typing import Any
 
 import anyio
 import anyio.to_thread
+import msgspec
 import uvicorn
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.datastructures import Headers
@@ -23,8 +24,9 @@ from memkit.tools import VERSION
 from memkit.tools.common.leaving import leave_on_signals
 from memkit.tools.common.listening import host_name
 from memkit.tools.faces.mcp import limits, profiles
-from memkit.tools.faces.mcp.answers import Delivery, Offer, report
+from memkit.tools.faces.mcp.answers import Delivery, report
 from memkit.tools.faces.mcp.server import Context, make_server
+from memkit.tools.faces.mcp.spec import Tool
 from memkit.tools.team.access.grants import authenticate
 from memkit.tools.team.documents import health
 from memkit.tools.team.principal import READ
@@ -52,8 +54,8 @@ def serve_http(
 ) -> None:
     """Runs until a signal."""
 
-    def offers(context: Context) -> Mapping[str, Offer]:
-        found: Mapping[str, Offer] = context.request.scope[_OFFERS] if context.request else {}
+    def offers(context: Context) -> Mapping[str, Tool]:
+        found: Mapping[str, Tool] = context.request.scope[_OFFERS] if context.request else {}
         return found
 
     if not os.environ.get("MEMKIT_DEBUG"):
@@ -149,7 +151,7 @@ class _Gate:
         return {
             "status": "ok",
             "version": VERSION,
-            **health(self._store),
+            **msgspec.structs.asdict(health(self._store)),
             "project_memory_enabled": True,
             "semantic_provider": "not-configured",
         }

@@ -1,10 +1,14 @@
 """The four learned-memory tools."""
 
-from collections.abc import Callable
+from functools import partial
+from importlib import import_module
 from typing import Any
 
-from memkit.store.errors import MemkitError, UsageError
+import msgspec
+
 from memkit.store.store import Store
+from memkit.tools.common.arguments import request_of, schema_of
+from memkit.tools.faces.mcp import failures
 from memkit.tools.faces.mcp.spec import Call, Reply, Tool
 from memkit.tools.learned import switch
 
@@ -31,66 +35,36 @@ _DELETE = (
     "expected_metadata_version) or a skill candidate (candidate_id, expected_state). Blocked while others "
     "depend on it. To only hide a memory, archive it."
 )
-_UNAVAILABLE = (
-    "Learned memory cannot be used at the moment. `memkit fsck` and `memkit memory status` say why."
-)
 
 
 def learned_tools(store: Store, prefix: str) -> list[Tool]:
     """Empty while learned memory is off. Listing them reads nothing from the store."""
     if not switch.is_enabled():
         return []
-    from memkit.tools.faces.mcp import learned_schemas as schemas
+    from memkit.tools.learned import requests
 
-    def tool(verb: str, description: str, schema: dict[str, Any], **hints: bool) -> Tool:
-        name, run = f"{prefix}_memory_{verb}", _runner(store, prefix, verb)
-        return Tool(name, description.format(prefix=prefix), schema, run, **hints)
+    def tool(verb: str, description: str, shape: object, **hints: bool) -> Tool:
+        operate, failure = partial(_operate, store, prefix, verb, shape), partial(failures.of_learned, verb)
+        name, description = f"{prefix}_memory_{verb}", description.format(prefix=prefix)
+        return Tool(name, description, schema_of(shape), operate, failure, **hints)
 
     return [
-        tool("recall", _RECALL, schemas.RECALL),
-        tool("inspect", _INSPECT, schemas.INSPECT),
-        tool("write", _WRITE, schemas.WRITE, read_only=False, idempotent=False),
-        tool("delete", _DELETE, schemas.DELETE, read_only=False, idempotent=False, destructive=True),
+        tool("recall", _RECALL, requests.Recall),
+        tool("inspect", _INSPECT, requests.Inspect),
+        tool("write", _WRITE, requests.Write, read_only=False, idempotent=False),
+        tool("delete", _DELETE, requests.Delete, read_only=False, idempotent=False, destructive=True),
     ]
 
 
-def _runner(store: Store, prefix: str, verb: str) -> Callable[[Call], Reply]:
-    def run(call: Call) -> Reply:
-        from memkit.tools.learned.render import heading, render
-
-        try:
-            result = _operate(store, prefix, verb, call)
-        except (MemkitError, OSError) as error:
-            # Other messages may hold paths.
-            outcome, message = (
-                ("failed", str(error)) if isinstance(error, UsageError) else ("unavailable", _UNAVAILABLE)
-            )
-            operation = "inspection" if verb == "inspect" else verb
-            result = {
-                "kind": "derived_memory_error",
-                "operation": operation,
-                "outcome": outcome,
-                "message": message,
-            }
-            return Reply(result, f"{heading(outcome, conclusive=False)}\n{message}", is_error=True)
-        return Reply(result, render(result))
-
-    return run
-
-
-def _operate(store: Store, prefix: str, verb: str, call: Call) -> dict[str, Any]:
+def _operate(store: Store, prefix: str, verb: str, shape: Any, call: Call) -> Reply:
+    """Each verb's operation is the function of that name in the module of that name."""
     from memkit.projections.learned.health import require_usable
-    from memkit.tools.common.repository import local_actor
-    from memkit.tools.learned import arguments, delete, inspect, recall, write
-    from memkit.tools.learned.results import Results
+    from memkit.tools.learned.caller import Caller
+    from memkit.tools.learned.render import render
 
     require_usable(store)
-    results = Results(prefix)
-    if verb == "recall":
-        return recall.recall(store, arguments.parse(call.arguments, arguments.Recall), results)
-    if verb == "inspect":
-        return inspect.inspect(store, arguments.parse(call.arguments, arguments.Inspect), results)
-    actor = local_actor(call.client, call.conversation)
-    if verb == "write":
-        return write.write(store, arguments.parse(call.arguments, arguments.Write), actor, results)
-    return delete.delete(store, arguments.parse(call.arguments, arguments.Delete), actor, results)
+    operation = getattr(import_module(f"memkit.tools.learned.{verb}"), verb)
+    result = operation(
+        store, Caller(prefix, call.client, call.conversation), request_of(call.arguments, shape)
+    )
+    return Reply(msgspec.to_builtins(result), render(result))

@@ -14,13 +14,13 @@ from memkit.store.store import Store
 from memkit.tools import VERSION
 from memkit.tools.common.caller import ClaudeCodeCaller
 from memkit.tools.common.text import one_line
-from memkit.tools.faces.mcp.answers import Delivery, Offer, answer, refusal
+from memkit.tools.faces.mcp.answers import Delivery, answer, refusal
 from memkit.tools.faces.mcp.large_results import LargeResults
 from memkit.tools.faces.mcp.spec import Call, Tool
 
 Context = ServerRequestContext[Any, Any]
 # The tools of whoever made this request, by name.
-Offers = Callable[[Context], Mapping[str, Offer]]
+Offers = Callable[[Context], Mapping[str, Tool]]
 
 # Enough that slow calls leave room for quick ones. More would only share one interpreter, and add memory.
 _THREADS_MAX = 8
@@ -35,7 +35,7 @@ def make_server(
     threads, claude_code = anyio.CapacityLimiter(_THREADS_MAX), ClaudeCodeCaller(store)
 
     async def list_tools(context: Context, _: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_listed(offer.tool) for offer in offers(context).values()])
+        return types.ListToolsResult(tools=[_listed(tool) for tool in offers(context).values()])
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         offered = offers(context)
@@ -76,7 +76,7 @@ def _listed(tool: Tool) -> types.Tool:
     )
 
 
-def _not_offered(name: str, offered: Mapping[str, Offer]) -> str:
+def _not_offered(name: str, offered: Mapping[str, Tool]) -> str:
     if not offered:
         return "MEMORY_PRINCIPAL_REQUIRED: This server acts for a token that has expired or was revoked."
     code = "MEMORY_WRITE_FORBIDDEN" if name == "record_project_memory" else "TOOL_NOT_AVAILABLE"

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from memkit.store.errors import MemkitError
+
 
 @dataclass(frozen=True)
 class Call:
@@ -19,7 +21,7 @@ class Call:
 class Reply:
     """`result` becomes `structuredContent`; `text` is the compact rendering, under 20 kB."""
 
-    result: dict[str, Any] | None
+    result: object
     text: str
     is_error: bool = False
 
@@ -30,7 +32,17 @@ class Tool:
     description: str
     input_schema: dict[str, Any]
     # Blocking, and called from worker threads.
-    run: Callable[[Call], Reply]
+    operate: Callable[[Call], Reply]
+    # One of `failures.py`. It is given None for a bug, whose details may hold paths or stored text.
+    failure: Callable[[Exception | None], Reply]
     read_only: bool = True
     idempotent: bool = True
     destructive: bool = False
+    # Send the result as JSON text beside `structuredContent`, rather than the rendering.
+    json_text: bool = False
+
+    def run(self, call: Call) -> Reply:
+        try:
+            return self.operate(call)
+        except (MemkitError, OSError) as error:
+            return self.failure(error)

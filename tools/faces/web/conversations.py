@@ -4,6 +4,7 @@ from starlette.responses import Response
 
 from memkit.store.errors import UsageError
 from memkit.tools.faces.web.visit import Pager, Visit, not_found
+from memkit.tools.history.arguments import InspectRequest
 from memkit.tools.history.cited_by import citing_events
 from memkit.tools.history.conversation import Conversation, conversation
 from memkit.tools.history.inspect import Inspection, Paging, inspect, inspect_in
@@ -30,7 +31,8 @@ def listing(visit: Visit) -> Response:
 
 def reader(visit: Visit) -> Response:
     """`id` names the conversation, and `at` a message in it; either is enough."""
-    checked = _readable(inspect(visit.store, visit.text("at"), window=0)) if visit.text("at") else None
+    at = visit.text("at")
+    checked = _readable(inspect(visit.store, InspectRequest(at, window=0))) if at else None
     target = checked.evidence_id.partition("#")[0] if checked else None
     first = (visit.number("page", 1) - 1) * _PAGE_MESSAGES
     try:

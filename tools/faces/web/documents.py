@@ -24,7 +24,7 @@ class Edition(NamedTuple):
 
 
 def listing(visit: Visit) -> Response:
-    return visit.render("documents.html", documents=authoring.listing(_editor(visit)))
+    return visit.render("documents.html", documents=authoring.listing(_editor(visit)).documents)
 
 
 def document(visit: Visit) -> Response:

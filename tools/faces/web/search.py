@@ -11,9 +11,11 @@ from memkit.projections.team.event import Event
 from memkit.store.errors import MemkitError
 from memkit.tools.faces.web.markup import tool_text, unadorned
 from memkit.tools.faces.web.visit import Visit, explained
+from memkit.tools.history.arguments import RecallRequest
 from memkit.tools.history.excerpt import excerpt
-from memkit.tools.history.recall import RecallRequest, recall
+from memkit.tools.history.recall import recall
 from memkit.tools.team import documents, events
+from memkit.tools.team.requests import KnowledgeRequest, SearchRequest
 
 _QUERY_CHARACTERS_MAX = 500
 _HITS_TOGETHER, _HITS_ALONE = 5, 20
@@ -42,7 +44,7 @@ def search(visit: Visit) -> Response:
 
 
 def _events(visit: Visit, typed: str, limit: int) -> Section:
-    found = events.search(visit.store, visit.owner, visit.project.id, typed, limit)
+    found = events.search(visit.store, visit.owner, SearchRequest(typed, limit, visit.project.id))
     return Section([(match.event, _best_words(match.event, Query(typed))) for match in found.results], [])
 
 
@@ -52,7 +54,9 @@ def _documents(visit: Visit, typed: str, limit: int) -> Section:
     keywords = " ".join(unit.word for unit in query.units) if typed.isascii() else typed
     if not query.words:
         return Section([], [])
-    found = documents.search_knowledge(visit.store, visit.owner, keywords or typed, limit=limit)
+    found = documents.search_knowledge(
+        visit.store, visit.owner, KnowledgeRequest(keywords or typed, limit=limit)
+    )
     return Section([(result, _around(unadorned(result.excerpt), query)) for result in found.results], [])
 
 

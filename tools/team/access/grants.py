@@ -114,15 +114,10 @@ class _Tokens:
         rules, known = self._space.rules(), self._known
         if known and known[0] is rules:
             return known[1]
-        # Tips first: read after the records, one could belong to a newer append.
-        tips = [tip for file in self._space.log.files(rules_only=True) if (tip := file.tip())]
-        rules = self._space.rules()
-        held = {record.id for record in rules}
-        lost_clocks = [tip.clock for tip in tips if tip.id not in held]
-        lost_clocks += [record.clock - 1 for record in rules if record.prev and record.prev not in held]
-        found, is_whole = self._fold(rules, max(lost_clocks, default=0))
+        lost_clock = self._space.lost_rule_clock()
+        found, is_whole = self._fold(rules, lost_clock)
         # A repair adds no record, so what was read past damage is read again at the next call.
-        self._known = (rules, found) if is_whole and not lost_clocks else None
+        self._known = (rules, found) if is_whole and not lost_clock else None
         return found
 
     def _fold(self, rules: list[Record], lost_clock: int) -> tuple[list[Token], bool]:

@@ -1,13 +1,13 @@
-"""The arguments of the four tools, and their checking."""
+"""The requests of the four operations."""
 
 import re
 from typing import Annotated, Any, Literal
 
-import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta
 
 from memkit.projections.learned.records import UUID_PATTERN, Decision, Relation, Salience
 from memkit.store.errors import UsageError
+from memkit.tools.common.arguments import Request, whole_number
 from memkit.tools.common.text import has_controls, one_line
 
 MEMORY_ID = re.compile(rf"(?:memkit|mooncite)-memory:({UUID_PATTERN})")
@@ -30,11 +30,18 @@ _ID_BYTES_MAX = 256
 _NESTING_MAX = 4
 
 Number = Annotated[int, Meta(ge=1)]
+Interpretation = Annotated[str, Meta(description="One paragraph, without newlines")]
 EvidenceIds = Annotated[list[str], Meta(max_length=8)]
 
 
-class Strict(Struct, forbid_unknown_fields=True):
-    pass
+class Strict(Request, forbid_unknown_fields=True):
+    @staticmethod
+    def tidy(name: str, value: Any) -> Any:
+        return _checked(name, value, 1)
+
+    @staticmethod
+    def word(mistake: str) -> str:
+        return f"Invalid arguments: {one_line(mistake, 300)}."
 
 
 class Source(Strict):
@@ -78,7 +85,7 @@ Scope = Global | InProject
 
 
 class Create(Strict, tag_field="operation", tag="create"):
-    interpretation: str
+    interpretation: Interpretation
     provenance: Provenance
     scope: Scope | None = None
 
@@ -86,13 +93,13 @@ class Create(Strict, tag_field="operation", tag="create"):
 class Revise(Strict, tag_field="operation", tag="revise"):
     memory_id: str
     expected_revision: Number
-    interpretation: str
+    interpretation: Interpretation
     provenance: Provenance
     scope: Scope | None = None
 
 
 class Consolidate(Strict, tag_field="operation", tag="consolidate"):
-    interpretation: str
+    interpretation: Interpretation
     parents: Annotated[list[Parent], Meta(min_length=2, max_length=8)]
     evidence_ids: EvidenceIds
     scope: Scope | None = None
@@ -135,10 +142,13 @@ class Review(Strict, tag_field="operation", tag="review_skill_candidate"):
 
 
 class Recall(Strict):
-    query: str
+    query: Annotated[str, Meta(description="Words, or a memory id")]
     limit: Annotated[int, Meta(ge=1, le=20)] = 5
-    project: str | None = None
-    include_invalid: bool = False
+    project: Annotated[
+        str | None,
+        Meta(description="Only this project (folder, name or `project` value) and global memories"),
+    ] = None
+    include_invalid: Annotated[bool, Meta(description="Also quarantined memories")] = False
     include_archived: bool = False
     related_limit: Annotated[int, Meta(ge=0, le=8)] = 0
 
@@ -167,23 +177,14 @@ Inspect = InspectRevision | InspectCandidate
 Delete = DeleteMemory | DeleteCandidate
 
 
-def parse(arguments: dict[str, Any], shape: Any) -> Any:
-    try:
-        return msgspec.convert(_checked("", arguments, 0), shape)
-    except (msgspec.ValidationError, UnicodeError) as error:
-        raise UsageError(f"Invalid arguments: {one_line(str(error), 300)}.") from None
-
-
 def _checked(name: str, value: Any, nesting: int) -> Any:
     """The value with every string trimmed, once all are within their limits."""
     if isinstance(value, dict) and nesting <= _NESTING_MAX:
         return {key: _checked(key, item, nesting + 1) for key, item in value.items()}
     if isinstance(value, list) and nesting <= _NESTING_MAX:
         return [_checked(name, item, nesting + 1) for item in value]
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
     if not isinstance(value, str):
-        return value
+        return whole_number(value)
     shown, bytes_max = one_line(name, 40), BYTES_MAX.get(name, _ID_BYTES_MAX)
     if name == "instructions":
         value = value.replace("\r\n", "\n")

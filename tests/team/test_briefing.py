@@ -1,0 +1,75 @@
+import subprocess
+import sys
+from contextlib import ExitStack
+
+from memkit.projections.cache import discard_caches
+from memkit.projections.team import news as news_reader
+from memkit.tools.team.brief import briefing, news_since
+from support.team import Caller, copy_records
+
+
+def titles(events):
+    return [event.title for event in events]
+
+
+def test_the_briefing_has_this_branchs_handoff_and_the_corrections(machine, shop, agent):
+    assert briefing(agent.store, shop).brief.recent_events == [] and not machine.store.exists()
+    handoff = agent.record("On main", event_type="handoff")
+    machine.git(shop, "checkout", "-b", "feature")
+    agent.correct(handoff, "On main, corrected")
+    for _ in range(3):
+        agent.record("On feature", event_type="handoff")
+    machine.git(shop, "checkout", "main")
+    seen = briefing(agent.store, shop)
+    assert titles(seen.branch_handoffs) == titles(seen.corrections) == ["On main, corrected"]
+    assert titles(seen.brief.handoffs) == ["On feature"] * 3
+
+
+def test_news_follows_arrival_and_survives_a_rebuild(machine, shop, agent):
+    teammate = Caller.owner(machine.home / "other", shop, replica="1" * 16)
+    teammate.record("Written long ago", occurred_at="2001-01-01T00:00:00Z")
+    decision = agent.record("Known")
+    cursor = briefing(agent.store, shop).cursor
+    assert news_since(agent.store, shop, cursor).arrivals == []
+    discard_caches(agent.store)
+    agent.correct(decision, "Corrected")
+    copy_records(teammate.space, agent.space)
+    news = news_since(agent.store, shop, cursor)
+    assert {(a.event.title, a.actor.client, a.target_title) for a in news.arrivals} == {
+        ("Corrected", "tests", "Known"),
+        ("Written long ago", "tests", None),
+    }
+    assert news_since(agent.store, shop, news.cursor).arrivals == []
+    assert news_since(teammate.store, shop, news.cursor) is None
+
+
+def test_a_briefing_answers_while_every_lock_is_held(machine, shop, agent):
+    agent.correct(agent.record("Wrong"), "Right")
+    discard_caches(agent.store)
+    with ExitStack() as held:
+        for lock in list(machine.store.rglob("lock")):
+            held.enter_context(agent.store.disk.lock(lock))
+        seen = briefing(agent.store, shop)
+        assert titles(seen.brief.decisions) == ["Right"]
+        assert len(news_since(agent.store, shop, {}).arrivals) == 2
+        assert news_since(agent.store, shop, seen.cursor).arrivals == []
+
+
+def test_far_behind_its_cache_a_briefing_reads_only_the_newest_records(monkeypatch, shop, agent):
+    monkeypatch.setattr(news_reader, "_RECORDS_MAX", 3)
+    old = [agent.record(f"Old {number}") for number in range(4)]
+    agent.correct(old[3], "New")
+    discard_caches(agent.store)
+    seen = briefing(agent.store, shop)
+    assert (titles(seen.brief.recent_events), seen.brief.history_truncated) == (["New", "Old 2"], True)
+    assert news_since(agent.store, shop, {}) is None
+    agent.brief()
+    assert not briefing(agent.store, shop).brief.history_truncated
+
+
+def test_the_light_paths_import_nothing_heavy():
+    code = "import sys, memkit.tools.team.brief, memkit.tools.history.cited_by; print(*sys.modules)"
+    modules = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout.split()
+    assert not {"tantivy", "click", "rich", "mcp", "memkit.tools.team.requests"} & set(modules)
