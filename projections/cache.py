@@ -18,7 +18,7 @@ import msgspec
 
 from memkit.store.errors import Busy, StoreUnavailable
 from memkit.store.log import Cursor
-from memkit.store.record import Record
+from memkit.store.record import Record, parse
 from memkit.store.space import Space
 from memkit.store.store import Store
 
@@ -39,6 +39,14 @@ _OPEN_MAX = 16
 
 class Unusable(Exception):
     """The cache is damaged, or cannot get from its state to the log's. It is rebuilt."""
+
+
+def stored_record(line: object) -> Record:
+    """A record whose line a cache keeps."""
+    record = parse(line) if isinstance(line, bytes) else None
+    if record is None:
+        raise Unusable("a record in it is damaged")
+    return record
 
 
 class _Progress(msgspec.Struct):

@@ -7,17 +7,9 @@ from typing import TypeVar
 
 from tantivy import Occur, Query
 
-from memkit.projections.cache import Cache, Unusable
+from memkit.projections.cache import Cache, Unusable, stored_record
 from memkit.projections.learned import records
-from memkit.projections.learned.records import (
-    ChangeData,
-    Content,
-    ProposalData,
-    QuarantineData,
-    ReviewData,
-    RevisionData,
-)
-from memkit.projections.learned.view import View, stored_record
+from memkit.projections.learned.view import View
 from memkit.projections.search.analysis import indexable
 from memkit.projections.search.index import TEXT, TextIndex, best, engine_errors, schema_with_text
 from memkit.projections.search.terms import terms_of
@@ -78,7 +70,7 @@ class Learned(Cache):
             for number, line in db.execute(query, (self.index.searcher().num_docs,)):
                 text = ""
                 with suppress(Damaged):
-                    text = self.space.read_as(stored_record(line).blobs[0], Content).interpretation
+                    text = self.space.read_as(stored_record(line).blobs[0], records.Content).interpretation
                 self.index.add(indexable(text), number=number)
         self.index.commit()
         if not self.is_level(db):
@@ -113,15 +105,15 @@ def _owner_and_links(record: Record) -> tuple[str, list[str]] | None:
     """None for a record that this cache has no use for, or that is malformed."""
     with suppress(Damaged):
         if record.kind == records.CHANGE:
-            return record.data_as(ChangeData).memory, []
+            return record.data_as(records.ChangeData).memory, []
         if record.kind == records.QUARANTINE:
-            return record.data_as(QuarantineData).memory, []
+            return record.data_as(records.QuarantineData).memory, []
         if record.kind == records.REVISION and record.blobs:
-            revision = record.data_as(RevisionData)
+            revision = record.data_as(records.RevisionData)
             return revision.memory, [link.revision for link in revision.parents]
         if record.kind == records.PROPOSAL and record.blobs:
-            proposal = record.data_as(ProposalData)
+            proposal = record.data_as(records.ProposalData)
             return proposal.candidate, proposal.sources
         if record.kind == records.REVIEW and record.blobs:
-            return record.data_as(ReviewData).candidate, []
+            return record.data_as(records.ReviewData).candidate, []
     return None

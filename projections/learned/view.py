@@ -7,23 +7,12 @@ from typing import TypeVar
 
 from msgspec import UNSET, Struct, UnsetType
 
-from memkit.projections.cache import Unusable
+from memkit.projections.cache import stored_record
 from memkit.projections.learned import records
-from memkit.projections.learned.records import (
-    Artifact,
-    ChangeData,
-    Content,
-    Fault,
-    Link,
-    ProposalData,
-    QuarantineData,
-    ReviewData,
-    ReviewNote,
-    RevisionData,
-)
+from memkit.projections.learned.records import Artifact, ChangeData, Content, Fault, Link, ReviewNote
 from memkit.store.erasure.records import Erased
 from memkit.store.errors import Damaged
-from memkit.store.record import Record, parse
+from memkit.store.record import Record
 from memkit.store.space import Space
 
 T = TypeVar("T")
@@ -73,7 +62,7 @@ class Memory:
             if record.kind == records.CHANGE:
                 self.lifecycle.apply(record.data_as(ChangeData), record.time)
             elif record.kind == records.QUARANTINE:
-                quarantine = record.data_as(QuarantineData)
+                quarantine = record.data_as(records.QuarantineData)
                 self.faults[quarantine.revision] = quarantine.faults
 
     @property
@@ -84,7 +73,7 @@ class Memory:
 class Revision:
     def __init__(self, space: Space, memory: Memory, number: int, record: Record) -> None:
         self.memory, self.number, self.record = memory, number, record
-        self.data = record.data_as(RevisionData)
+        self.data = record.data_as(records.RevisionData)
         self._space = space
 
     @cached_property
@@ -108,19 +97,18 @@ class Candidate:
     def __init__(self, space: Space, candidate_id: str, own_records: list[Record]) -> None:
         self.id, self.records, self._space = candidate_id, own_records, space
         self.proposal = next(record for record in own_records if record.kind == records.PROPOSAL)
-        self.sources = self.proposal.data_as(ProposalData).sources
+        self.sources = self.proposal.data_as(records.ProposalData).sources
         self.review = next((record for record in own_records if record.kind == records.REVIEW), None)
-        self.state: str = self.review.data_as(ReviewData).decision if self.review else "pending_review"
+        self.state: str = (
+            self.review.data_as(records.ReviewData).decision if self.review else "pending_review"
+        )
 
     def artifact(self) -> Artifact:
         return read_words(self._space, self.proposal, Artifact, Artifact(self.id, ERASED, ERASED, ERASED))
 
     def note(self) -> str | None:
-        return (
-            read_words(self._space, self.review, ReviewNote, ReviewNote(self.id, ERASED)).note
-            if self.review
-            else None
-        )
+        erased = ReviewNote(self.id, ERASED)
+        return read_words(self._space, self.review, ReviewNote, erased).note if self.review else None
 
 
 class View:
@@ -180,10 +168,3 @@ class View:
         query = "SELECT line, kind = ? AND NOT erased FROM records WHERE owner = ? ORDER BY clock, id"
         rows = self._db.execute(query, (founding_kind, owner)).fetchall()
         return [stored_record(line) for line, _ in rows] if any(row[1] for row in rows) else []
-
-
-def stored_record(line: bytes) -> Record:
-    record = parse(line) if isinstance(line, bytes) else None
-    if record is None:
-        raise Unusable("a record in it is damaged")
-    return record

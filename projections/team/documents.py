@@ -11,14 +11,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from sortedcontainers import SortedKeyList
 
-from memkit.projections.cache import Cache, Unusable
+from memkit.projections.cache import Cache, stored_record
 from memkit.store import document
 from memkit.store.document import Item, heading_of, is_erased, read_content, read_item, revision_of
 from memkit.store.erasure.filler import is_filler
 from memkit.store.erasure.records import Erased
 from memkit.store.errors import Damaged
 from memkit.store.event import key_of
-from memkit.store.record import Record, parse
+from memkit.store.record import Record
 from memkit.store.space import Space
 from memkit.store.store import Store
 
@@ -137,26 +137,18 @@ def document_records(store: Store, project_id: int | None) -> list[Record]:
     space = space_of(store, project_id)
     if not space.exists():
         return []
-    return store.shared(DocumentRecords, space).query(lambda db: list(_parsed(_lines(db))))
+    return store.shared(DocumentRecords, space).query(lambda db: list(map(stored_record, _lines(db))))
 
 
 def _lines(db: sqlite3.Connection) -> tuple[bytes, ...]:
     return tuple(line for (line,) in db.execute("SELECT line FROM records"))
 
 
-def _parsed(lines: tuple[bytes, ...]) -> Iterator[Record]:
-    for line in lines:
-        record = parse(line) if isinstance(line, bytes) else None
-        if record is None:
-            raise Unusable("a record in it is damaged")
-        yield record
-
-
 @lru_cache(maxsize=256)
 def _fold(space: Space, project_id: int | None, erasure_stamp: str, lines: tuple[bytes, ...]) -> _Folded:
     damaged_blobs: list[str] = []
     histories: dict[str, SortedKeyList] = {}
-    for record in _parsed(lines):
+    for record in map(stored_record, lines):
         with suppress(Damaged):
             history = histories.setdefault(
                 revision_of(record).document, SortedKeyList(key=lambda v: v.record.order)

@@ -12,7 +12,7 @@ from itertools import islice
 import tantivy
 from tantivy import Occur, Query
 
-from memkit.projections.cache import Cache, Unusable
+from memkit.projections.cache import Cache, Unusable, stored_record
 from memkit.projections.search.analysis import indexable
 from memkit.projections.search.index import TEXT, TextIndex, engine_errors, schema_with_text
 from memkit.projections.search.terms import Term, terms_of
@@ -20,7 +20,7 @@ from memkit.projections.team.event import read_body, read_citations
 from memkit.projections.team.timeline import text_key_of, usable_header
 from memkit.projections.team.view import View
 from memkit.store.event import header_of
-from memkit.store.record import Record, parse
+from memkit.store.record import Record
 from memkit.store.space import Space
 from memkit.store.store import Store
 
@@ -100,9 +100,7 @@ class EventSearch(Cache):
         return self._indexes[application]
 
     def _add(self, index: TextIndex, number: int, line: bytes) -> None:
-        record = parse(line)
-        if record is None:
-            raise Unusable("a record in it is damaged")
+        record = stored_record(line)
         header, (body, state) = header_of(record), read_body(self.space, record)
         texts = []
         if state in ("intact", "redacted"):

@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple, TypeVar
 
 from sortedcontainers import SortedList
 
-from memkit.projections.cache import Unusable
+from memkit.projections.cache import Unusable, stored_record
 from memkit.projections.team.timeline import Timeline, take
 from memkit.store.event import Header, header_of, key_of
-from memkit.store.record import Record, parse
+from memkit.store.record import Record
 from memkit.store.space import Space
 from memkit.store.store import Store
 
@@ -69,9 +69,7 @@ class View:
         for (line,) in self.db.execute(
             "SELECT line FROM records WHERE event = ? ORDER BY clock, id", (event_id,)
         ):
-            record = parse(line) if isinstance(line, bytes) else None
-            if record is None:
-                raise Unusable("a record in it is damaged")
+            record = stored_record(line)
             if self._sees(record.data["application"]):
                 payloads.setdefault(record.data["payload_hash"], []).append(record)
         if not payloads:

@@ -1,10 +1,8 @@
 """Calling the team tools in this process, and moving records between stores as a sync would."""
 
 import json
-import shutil
 import uuid
 from contextlib import contextmanager
-from pathlib import Path
 
 from memkit.store.record import Actor
 from memkit.store.store import Store
@@ -12,7 +10,7 @@ from memkit.tools.faces.mcp.spec import Call
 from memkit.tools.faces.mcp.team import team_tools
 from memkit.tools.team.principal import SCOPES, Principal
 from memkit.tools.team.projects import resolve_project
-from support.machine import CHECKOUT
+from memkit.tools.team.registry import write_example
 
 SOURCES = [{"kind": "git", "ref": "abc"}]
 
@@ -99,7 +97,8 @@ def token_holder(store, grants, scopes=SCOPES, client_id="teammate"):
 
 
 def example_registry(folder):
-    return Path(shutil.copytree(CHECKOUT / "tools/team/data/registry", folder))
+    write_example(folder)
+    return folder
 
 
 @contextmanager

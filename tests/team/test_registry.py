@@ -2,10 +2,8 @@ import copy
 import hashlib
 import json
 import random
-from typing import Annotated
 
 import jsonschema
-import msgspec
 import pytest
 
 from memkit.store.errors import MemkitError
@@ -13,10 +11,8 @@ from memkit.store.event import canonical_hash
 from memkit.store.record import Actor
 from memkit.store.store import Store
 from memkit.tools.team import authoring
-from memkit.tools.team.access.principals import PrincipalEntry
 from memkit.tools.team.documents import Health, health
 from memkit.tools.team.registry import load_registry
-from memkit.tools.team.schemas import DocumentsFile, ProjectsFile
 from support.team import editing
 
 SECRET = "pass" + "word=" + "Zx81kQp0" * 2
@@ -141,20 +137,11 @@ def test_files_saved_by_other_editors_are_the_same_registry(agent, registry, enc
     assert loaded.projects.changed == loaded.documents.changed == []
 
 
-def test_the_shipped_schemas_are_those_of_the_loader(registry):
-    class PrincipalsFile(msgspec.Struct, forbid_unknown_fields=True):
-        principals: Annotated[list[PrincipalEntry], msgspec.Meta(min_length=1)]
-
-    for name, shape in (
-        ("projects", ProjectsFile),
-        ("documents", DocumentsFile),
-        ("principals", PrincipalsFile),
-    ):
-        shipped = json.loads((registry / f"schemas/{name}.schema.json").read_text())
-        jsonschema.validate(json.loads(next(registry.glob(f"{name}*.json")).read_text()), shipped)
-        del shipped["$schema"]
-        # JSON Schema's patterns spell the end of the text `$`.
-        assert shipped == json.loads(json.dumps(msgspec.json.schema(shape)).replace("\\\\Z", "$"))
+def test_the_example_passes_its_own_schemas(registry):
+    for name in ("projects", "documents", "principals"):
+        schema = json.loads((registry / f"schemas/{name}.schema.json").read_text())
+        jsonschema.validate(json.loads(next(registry.glob(f"{name}*.json")).read_text()), schema)
+        assert "\\Z" not in json.dumps(schema)
 
 
 def slots(value):

@@ -1,23 +1,13 @@
 """Writing to learned memory. Guards are checked under the space's lock, so they hold across processes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 from uuid import uuid4
 
 from memkit.projections.learned import records
 from memkit.projections.learned.cache import Learned
-from memkit.projections.learned.records import (
-    Anchor,
-    Artifact,
-    ChangeData,
-    Content,
-    Link,
-    ProposalData,
-    ReviewData,
-    ReviewNote,
-    RevisionData,
-)
+from memkit.projections.learned.records import Anchor, ChangeData, Content
 from memkit.projections.learned.view import Revision, View
 from memkit.store.errors import UsageError
 from memkit.store.store import Store
@@ -41,8 +31,7 @@ _OUTCOMES = {
 }
 
 
-@dataclass(frozen=True)
-class _Draft:
+class _Draft(NamedTuple):
     kind: str
     data: object
     blob: object | None
@@ -78,16 +67,14 @@ class _Statement:
         self, store: Store, request: requests.Create | requests.Revise | requests.Consolidate, caller: Caller
     ) -> None:
         self._request, self._caller = request, caller
-        grounds = (
-            requests.Derived(request.parents, request.evidence_ids)
-            if isinstance(request, requests.Consolidate)
-            else request.provenance
-        )
-        self._grounds = grounds
+        if isinstance(request, requests.Consolidate):
+            self._grounds: requests.Provenance = requests.Derived(request.parents, request.evidence_ids)
+        else:
+            self._grounds = request.provenance
         anchors = Anchors(store)
         self._copies: list[list[Anchor]] = []
         self._projection: dict[str, str] | None = None
-        if not isinstance(grounds, requests.Unanchored) and (cited := grounds.evidence_ids):
+        if not isinstance(self._grounds, requests.Unanchored) and (cited := self._grounds.evidence_ids):
             self._copies, coverage = anchors.ask(
                 lambda view, coverage: ([copies_of(view, e) for e in cited], coverage)
             )
@@ -131,8 +118,10 @@ class _Statement:
             kind, content.note = "current_context", grounds.context_note
         elif isinstance(grounds, requests.Unanchored):
             kind, content.note = "unanchored", grounds.basis_note
-        links = [Link(parent.record.id, link.relation) for parent, link in zip(parents, named, strict=True)]
-        data = RevisionData(memory_id, kind, links)
+        links = [
+            records.Link(parent.record.id, link.relation) for parent, link in zip(parents, named, strict=True)
+        ]
+        data = records.RevisionData(memory_id, kind, links)
         return _Draft(records.REVISION, data, content, partial(self._answer, memory_id))
 
     def _shared_scope(self, parents: Sequence[Revision]) -> ProjectScope:
@@ -188,10 +177,10 @@ def _change(view: View, request: requests.Guards, caller: Caller) -> _Draft:
 def _proposal(view: View, request: requests.Propose, caller: Caller) -> _Draft:
     candidate_id, text = str(uuid4()), request.artifact
     sources = [source.record.id for source in lookup.distinct_revisions(view, request.sources, "sources")]
-    artifact = Artifact(candidate_id, text.name, text.description, text.instructions)
+    artifact = records.Artifact(candidate_id, text.name, text.description, text.instructions)
     return _Draft(
         records.PROPOSAL,
-        ProposalData(candidate_id, sources),
+        records.ProposalData(candidate_id, sources),
         artifact,
         partial(_skill_answer, caller, candidate_id),
     )
@@ -199,7 +188,10 @@ def _proposal(view: View, request: requests.Propose, caller: Caller) -> _Draft:
 
 def _review(view: View, request: requests.Review, caller: Caller) -> _Draft:
     candidate = lookup.candidate_named(view, request.candidate_id, request.expected_state)
-    data, note = ReviewData(candidate.id, request.decision), ReviewNote(candidate.id, request.review_note)
+    data, note = (
+        records.ReviewData(candidate.id, request.decision),
+        records.ReviewNote(candidate.id, request.review_note),
+    )
     return _Draft(records.REVIEW, data, note, partial(_skill_answer, caller, candidate.id))
 
 

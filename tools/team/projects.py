@@ -17,7 +17,6 @@ from memkit.store.record import Actor
 from memkit.store.space import Writer
 from memkit.store.store import Store
 from memkit.tools.common.project_ids import Place, id_of, joined_to, place_of
-from memkit.tools.common.repository import local_actor
 from memkit.tools.common.text import choices
 from memkit.tools.team.principal import READ, Principal
 
@@ -41,11 +40,8 @@ class ProjectAccess(NamedTuple):
 
     @property
     def application_ids(self) -> list[str]:
-        return [
-            name
-            for name in self.project.applications
-            if self.applications is None or name in self.applications
-        ]
+        granted = self.applications
+        return [name for name in self.project.applications if granted is None or name in granted]
 
 
 def resolve_project(store: Store, cwd: Path, name: str | int | None = None, *, known: bool = True) -> Project:
@@ -112,11 +108,10 @@ def register(writer: Writer, store: Store, access: ProjectAccess) -> None:
         )
 
 
-def ensure_registered(store: Store, cwd: Path, project: Project) -> None:
+def ensure_registered(store: Store, access: ProjectAccess, actor: Actor) -> None:
     """Register the folder's project ahead of its first event, as when a token is made for it."""
-    if not project.registered:
-        access, actor = open_project(store, Principal.owner(cwd), project.id), local_actor()
-        with store.project(project.id).write(actor) as writer:
+    if not access.project.registered:
+        with store.project(access.project.id).write(actor) as writer:
             register(writer, store, access)
         bind(store, access.place, actor)
 

@@ -1,6 +1,8 @@
 """Loading a registry: a folder of projects.json, documents.json and principals.json."""
 
+import json
 import os
+import shutil
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,11 +13,16 @@ import msgspec
 from memkit.projections.team.documents import Document, read_documents
 from memkit.projections.team.project import read_project
 from memkit.store.document import Item, add_revision, revision_of
-from memkit.store.errors import Refusal
+from memkit.store.errors import Refusal, UsageError
 from memkit.store.project import REGISTRATION, Registered, Registration
 from memkit.store.record import Actor
 from memkit.store.store import Store
-from memkit.tools.team.access.principals import LoadedPrincipals, load_principals, read_principals
+from memkit.tools.team.access.principals import (
+    LoadedPrincipals,
+    PrincipalsFile,
+    load_principals,
+    read_principals,
+)
 from memkit.tools.team.checks import shareable
 from memkit.tools.team.document_files import (
     as_stored,
@@ -68,6 +75,24 @@ def load_registry(
     if principals is not None:
         loaded.principals = load_principals(store, principals, [project.id for project in projects])
     return loaded
+
+
+def write_example(folder: Path) -> None:
+    """A small registry, and the JSON Schemas of its files."""
+    if folder.exists():
+        raise UsageError(f"{folder} exists. Name a new folder.")
+    shutil.copytree(Path(__file__).parent / "data/registry", folder, copy_function=shutil.copyfile)
+    (folder / "schemas").mkdir()
+    for name, shape in {
+        "projects": ProjectsFile,
+        "documents": DocumentsFile,
+        "principals": PrincipalsFile,
+    }.items():
+        schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"} | msgspec.json.schema(shape)
+        # JSON Schema's patterns spell the end of the text `$`.
+        (folder / f"schemas/{name}.schema.json").write_text(
+            json.dumps(schema, indent=2).replace(r"\\Z", "$") + "\n"
+        )
 
 
 def declare(store: Store, project_id: int, registration: Registration, position: int, actor: Actor) -> bool:

@@ -1,4 +1,4 @@
-"""The shapes of a registry's files. `data/registry/schemas/` holds the same as JSON Schema."""
+"""The shapes of a registry's files."""
 
 from datetime import date
 from typing import Annotated, Any

@@ -6,16 +6,7 @@ import msgspec
 
 from memkit.projections.learned import records
 from memkit.projections.learned.cache import Learned
-from memkit.projections.learned.records import (
-    Artifact,
-    ChangeData,
-    Content,
-    DeletionData,
-    ProposalData,
-    QuarantineData,
-    ReviewData,
-    RevisionData,
-)
+from memkit.projections.learned.records import Artifact, Content
 from memkit.projections.learned.view import ERASED, read_words
 from memkit.store.record import Record
 from memkit.store.space import Space
@@ -36,7 +27,7 @@ def _about(uuid: str, headline: str, body: list[str], *, is_skill: bool = False)
 
 
 def _revision(store: Store, space: Space, record: Record) -> Description:
-    data = record.data_as(RevisionData)
+    data = record.data_as(records.RevisionData)
     content = read_words(space, record, Content, Content(data.memory, ERASED))
     revision = store.shared(Learned).view(lambda view: view.revision(record.id))
     verb = f"Revise (revision {revision.number})" if revision and revision.number > 1 else "Learn"
@@ -47,33 +38,33 @@ def _revision(store: Store, space: Space, record: Record) -> Description:
 
 
 def _change(_: Store, __: Space, record: Record) -> Description:
-    change = record.data_as(ChangeData)
+    change = record.data_as(records.ChangeData)
     salience = "" if change.salience is None else f", to salience {change.salience}"
     return _about(change.memory, f"{change.operation.title()} memory {change.memory[:8]}{salience}", [])
 
 
 def _quarantine(_: Store, __: Space, record: Record) -> Description:
-    quarantine = record.data_as(QuarantineData)
+    quarantine = record.data_as(records.QuarantineData)
     faults, name = ", ".join(sorted(set(filter(None, quarantine.faults)))), quarantine.memory[:8]
     headline = f"Quarantine memory {name}: {faults}" if faults else f"Release memory {name} from quarantine"
     return _about(quarantine.memory, headline, [])
 
 
 def _proposal(_: Store, space: Space, record: Record) -> Description:
-    candidate = record.data_as(ProposalData).candidate
+    candidate = record.data_as(records.ProposalData).candidate
     artifact = read_words(space, record, Artifact, Artifact(candidate, ERASED, ERASED, ERASED))
     name, description = _OWNER.words(artifact.name), _OWNER.words(artifact.description)
     return _about(candidate, f"Propose the skill {name}", [one_line(description, 160)], is_skill=True)
 
 
 def _review(_: Store, __: Space, record: Record) -> Description:
-    review = record.data_as(ReviewData)
+    review = record.data_as(records.ReviewData)
     verb = "Approve" if review.decision == "approved" else "Reject"
     return _about(review.candidate, f"{verb} skill candidate {review.candidate[:8]}", [], is_skill=True)
 
 
 def _deletion(_: Store, __: Space, record: Record) -> Description:
-    deleted = record.data_as(DeletionData)
+    deleted = record.data_as(records.DeletionData)
     headline = f"Delete {deleted.target.replace('_', ' ')} {deleted.id[:8]}"
     return _about(deleted.id, headline, [], is_skill=deleted.target == "skill_candidate")
 

@@ -1,15 +1,15 @@
 import click
 
 from memkit.tools.faces.cli.app import Invocation
-from memkit.tools.faces.cli.output import json_option
-from memkit.tools.faces.cli.team_options import application_option, owner, project_option, show
+from memkit.tools.faces.cli.team_options import (
+    application_verb,
+    owner,
+    show,
+)
 
 
 @click.command()
-@project_option
-@application_option
-@json_option
-@click.pass_obj
+@application_verb
 def command(invocation: Invocation, project: str | None, application: str | None, as_json: bool) -> None:
     """Show the project's decisions, handoffs and recent events.
 

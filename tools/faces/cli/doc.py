@@ -7,8 +7,13 @@ from memkit.store.document import KINDS
 from memkit.tools.common.dates import parse_date
 from memkit.tools.common.text import count, one_line, printable
 from memkit.tools.faces.cli.app import Invocation
-from memkit.tools.faces.cli.output import json_option, note, page, print_json
-from memkit.tools.faces.cli.team_options import application_option, owner, project_option, table
+from memkit.tools.faces.cli.output import note, page, print_json
+from memkit.tools.faces.cli.team_options import (
+    application_verb,
+    owner,
+    project_verb,
+    table,
+)
 
 if TYPE_CHECKING:
     from memkit.tools.team.authoring import Editor, ListedDocument, Placing, SavedDocument
@@ -57,10 +62,7 @@ def command() -> None:
 @_reference
 @_unlisted
 @click.option("--library", is_flag=True, help="Keep it where other projects can list it too.")
-@project_option
-@application_option
-@json_option
-@click.pass_obj
+@application_verb
 def add(
     invocation: Invocation,
     /,
@@ -90,9 +92,7 @@ def add(
 
 @command.command("list")
 @click.option("--all", "everywhere", is_flag=True, help="Also those of other projects.")
-@project_option
-@json_option
-@click.pass_obj
+@project_verb
 def list_(invocation: Invocation, everywhere: bool, project: str | None, as_json: bool) -> None:
     """List the project's documents, and the library's.
 
@@ -121,17 +121,8 @@ def list_(invocation: Invocation, everywhere: bool, project: str | None, as_json
 @click.argument("document")
 @click.argument("old", required=False)
 @click.argument("new", required=False)
-@project_option
-@json_option
-@click.pass_obj
-def diff(
-    invocation: Invocation,
-    document: str,
-    old: str | None,
-    new: str | None,
-    project: str | None,
-    as_json: bool,
-) -> None:
+@project_verb
+def diff(invocation: Invocation, /, document: str, as_json: bool, **given: str | None) -> None:
     """Compare two versions of a document.
 
     By default, the current text is compared with the one before it.
@@ -142,7 +133,9 @@ def diff(
     """
     from memkit.tools.team import authoring
 
-    lines = authoring.diff(_editor(invocation, project).document(document), old, new)
+    lines = authoring.diff(
+        _editor(invocation, given["project"]).document(document), given["old"], given["new"]
+    )
     if as_json:
         print_json({"id": document, "diff": lines})
         return
@@ -165,10 +158,7 @@ def diff(
 @_required
 @_reference
 @_unlisted
-@project_option
-@application_option
-@json_option
-@click.pass_obj
+@application_verb
 def approve(
     invocation: Invocation,
     /,
@@ -192,9 +182,7 @@ def approve(
 
 @command.command()
 @click.argument("document")
-@project_option
-@json_option
-@click.pass_obj
+@project_verb
 def deprecate(invocation: Invocation, document: str, project: str | None, as_json: bool) -> None:
     """Retire a document. It leaves the project's lists, and stays readable.
 
@@ -210,9 +198,7 @@ def deprecate(invocation: Invocation, document: str, project: str | None, as_jso
 @command.command()
 @click.argument("document")
 @click.argument("version")
-@project_option
-@json_option
-@click.pass_obj
+@project_verb
 def settle(invocation: Invocation, document: str, version: str, project: str | None, as_json: bool) -> None:
     """Make VERSION current, to end a conflict or to go back.
 
@@ -229,9 +215,7 @@ def settle(invocation: Invocation, document: str, version: str, project: str | N
 
 @command.command()
 @click.argument("document")
-@project_option
-@json_option
-@click.pass_obj
+@project_verb
 def share(invocation: Invocation, document: str, project: str | None, as_json: bool) -> None:
     """Let the team have a library document that a teammate listed.
 

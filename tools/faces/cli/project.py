@@ -6,7 +6,7 @@ from memkit.tools.common.repository import local_actor
 from memkit.tools.common.text import count, one_line
 from memkit.tools.faces.cli.app import Invocation
 from memkit.tools.faces.cli.output import json_option, page, print_json
-from memkit.tools.faces.cli.team_options import project_option
+from memkit.tools.faces.cli.team_options import project_verb
 
 
 @click.group()
@@ -95,9 +95,7 @@ def unlink(invocation: Invocation) -> None:
 
 
 @command.command()
-@project_option
-@json_option
-@click.pass_obj
+@project_verb
 def conflicts(invocation: Invocation, project: str | None, as_json: bool) -> None:
     """List open conflicts, and how to settle each.
 

@@ -1,9 +1,7 @@
-import shutil
 from pathlib import Path
 
 import click
 
-from memkit.store.errors import UsageError
 from memkit.tools.common.repository import local_actor
 from memkit.tools.common.text import printable
 from memkit.tools.faces.cli.app import Invocation
@@ -64,9 +62,7 @@ def example(folder: Path) -> None:
     Example:
       memkit registry example registry
     """
-    from memkit.tools import team
+    from memkit.tools.team.registry import write_example
 
-    if folder.exists():
-        raise UsageError(f"{folder} exists. Name a new folder.")
-    shutil.copytree(Path(team.__file__).parent / "data" / "registry", folder, copy_function=shutil.copyfile)
+    write_example(folder)
     click.echo(f"Wrote {folder}. Load it with `memkit registry load {folder}`.")

@@ -2,18 +2,18 @@ import click
 
 from memkit.store.errors import UsageError
 from memkit.tools.faces.cli.app import Invocation
-from memkit.tools.faces.cli.output import json_option
-from memkit.tools.faces.cli.team_options import application_option, owner, project_option, show
+from memkit.tools.faces.cli.team_options import (
+    application_verb,
+    owner,
+    show,
+)
 
 
 @click.command()
 @click.argument("query", nargs=-1, required=True)
 @click.option("--limit", "-n", type=click.IntRange(1, 20), default=10, help="How many results. Default: 10.")
 @click.option("--documents", is_flag=True, help="Search all documents instead of the project's events.")
-@project_option
-@application_option
-@json_option
-@click.pass_obj
+@application_verb
 def command(
     invocation: Invocation,
     /,

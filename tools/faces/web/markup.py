@@ -1,9 +1,7 @@
 """Stored text as HTML. Whatever it holds stays text: no tag, image or script of its own gets through."""
 
 import re
-from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -101,47 +99,47 @@ def _parser(breaks: bool) -> MarkdownIt:
         "heading_close": _heading,
     }
     for name, rule in rules.items():
-        parser.add_render_rule(name, rule)
+        parser.add_render_rule(name, lambda _, tokens, at, __, env, rule=rule: rule(tokens[at], env["query"]))
     return parser
 
 
-def _text(_: Any, tokens: Sequence[Token], at: int, options: Any, env: dict[str, Any]) -> str:
+def _text(token: Token, query: Query | None) -> str:
     # Masked once more: undoing Markdown's escapes can give a secret its shape back.
-    return str(marked(tokens[at].content, env["query"]))
+    return str(marked(token.content, query))
 
 
-def _code(_: Any, tokens: Sequence[Token], at: int, options: Any, env: dict[str, Any]) -> str:
-    return f"<code>{marked(tokens[at].content, env['query'])}</code>"
+def _code(token: Token, query: Query | None) -> str:
+    return f"<code>{marked(token.content, query)}</code>"
 
 
-def _block(_: Any, tokens: Sequence[Token], at: int, options: Any, env: dict[str, Any]) -> str:
-    code, language = tokens[at].content, tokens[at].info.strip().lower().partition(" ")[0]
-    html = str(marked(code, env["query"]))
+def _block(token: Token, query: Query | None) -> str:
+    code, language = token.content, token.info.strip().lower().partition(" ")[0]
+    html = str(marked(code, query))
     # A reader who came from a search needs the match more than the colours.
     if language in _LANGUAGES and len(code) <= _COLOURED_CHARACTERS_MAX and "<mark>" not in html:
         html = highlight(safe(code), get_lexer_by_name(language), HtmlFormatter(nowrap=True))
     return f'<pre class="code" tabindex="0"><code>{html}</code></pre>\n'
 
 
-def _image(_: Any, tokens: Sequence[Token], at: int, options: Any, env: dict[str, Any]) -> str:
-    label = f"{tokens[at].content} ({tokens[at].attrs['src']})".strip()
+def _image(token: Token, query: Query | None) -> str:
+    label = f"{token.content} ({token.attrs['src']})".strip()
     return f'<span class="image">Image, not loaded: {marked(label)}</span>'
 
 
-def _link(_: Any, tokens: Sequence[Token], at: int, options: Any, env: dict[str, Any]) -> str:
-    address = str(tokens[at].attrs["href"])
+def _link(token: Token, query: Query | None) -> str:
+    address = str(token.attrs["href"])
     if not _WEB_ADDRESS.match(address) or safe(address) != address:
         # A file's path leads nowhere from here.
         return f'<a title="{marked(address)}">'
     return f'<a href="{escape(address)}" title="{escape(address)}" rel="noreferrer noopener">'
 
 
-def _cell(_: Any, tokens: Sequence[Token], at: int, options: Any, env: dict[str, Any]) -> str:
+def _cell(token: Token, query: Query | None) -> str:
     # The content security policy forbids the inline style that would align it.
-    side = str(tokens[at].attrs.get("style", "left")).removeprefix("text-align:")
-    return f'<{tokens[at].tag} class="{side}">'
+    side = str(token.attrs.get("style", "left")).removeprefix("text-align:")
+    return f'<{token.tag} class="{side}">'
 
 
-def _heading(_: Any, tokens: Sequence[Token], at: int, options: Any, env: dict[str, Any]) -> str:
+def _heading(token: Token, query: Query | None) -> str:
     # One level down, since the page has its own title.
-    return f"<{'/' if tokens[at].nesting < 0 else ''}h{min(6, int(tokens[at].tag[1]) + 1)}>"
+    return f"<{'/' if token.nesting < 0 else ''}h{min(6, int(token.tag[1]) + 1)}>"

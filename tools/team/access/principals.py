@@ -25,7 +25,7 @@ class PrincipalEntry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     applications: dict[str, Annotated[list[str], _SOME]]
 
 
-class _File(msgspec.Struct, forbid_unknown_fields=True):
+class PrincipalsFile(msgspec.Struct, forbid_unknown_fields=True):
     principals: Annotated[list[PrincipalEntry], _SOME]
 
 
@@ -45,7 +45,9 @@ def read_principals(path: Path) -> list[PrincipalEntry]:
     if path.stat().st_size > _FILE_BYTES_MAX or not path.is_file():
         raise Refusal("INVALID_PRINCIPALS", f"{path} must be a regular file of at most 4 MiB.")
     try:
-        entries = msgspec.json.decode(decode_saved_text(path.read_bytes(), path), type=_File).principals
+        entries = msgspec.json.decode(
+            decode_saved_text(path.read_bytes(), path), type=PrincipalsFile
+        ).principals
     except (msgspec.DecodeError, RecursionError) as error:
         raise Refusal("INVALID_PRINCIPALS", f"{path} is not valid: {error}.") from None
     seen: set[tuple[str, str]] = set()

@@ -110,7 +110,7 @@ def _resolve_grants(
         raise UsageError(f"none of those projects has the application {min(unknown)!r}.")
     # A remote caller has no folder to name a project by, so it must be registered before its first write.
     for access in accesses:
-        ensure_registered(store, cwd, access.project)
+        ensure_registered(store, access, local_actor())
     return granted
 
 
