@@ -57,6 +57,11 @@ class Document:
         return self.heads[-1]
 
     @property
+    def items(self) -> list[Item]:
+        """Of the versions that can be read."""
+        return [version.item for version in self.versions if version.item]
+
+    @property
     def has_fallen_back(self) -> bool:
         """Whether the current version is current only because what followed it was erased."""
         return self.current.record.id not in self.latest
@@ -107,7 +112,7 @@ class DocumentRecords(Cache):
 
 class _Folded(NamedTuple):
     documents: dict[str, Document]
-    # The answer is remembered only until one of these has been healed.
+    # Once one of these blobs has been repaired, the documents must be read again.
     damaged_blobs: list[str]
 
 
@@ -156,7 +161,7 @@ def _fold(space: Space, project_id: int | None, erasure_stamp: str, lines: tuple
             version = Version(record, _item(space, record), is_erased(space, record))
             if version.item is None and not version.is_erased:
                 damaged_blobs += filterfalse(space.is_sound, record.blobs)
-                # It may have been healed just now, which would leave nothing to wait for.
+                # Read again: had it been repaired just now, no damaged blob would trigger a new read.
                 version = version._replace(item=_item(space, record))
             history.add(version)
     documents: dict[str, Document] = {}

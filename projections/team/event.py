@@ -122,11 +122,14 @@ def read_body(space: Space, record: Record) -> tuple[Body, State]:
     is_touched = not record.blobs or space.recent_erasures().touches(record.blobs[0])
     with suppress(Damaged, IndexError):
         body = space.read_as(record.blobs[0], Body)
-        texts = (body.title, body.summary, body.details, *(source.ref for source in body.source_refs))
-        if sum(map(len, texts)) <= _CHARACTERS_MAX and (is_touched or _matches(header, body)):
+        if sum(map(len, texts_of(body))) <= _CHARACTERS_MAX and (is_touched or _matches(header, body)):
             return body, "redacted" if is_touched else "intact"
     state: State = "erased" if is_touched else "damaged"
     return Body(header.id, "", f"[{state}]", "", "", []), state
+
+
+def texts_of(body: Body) -> list[str]:
+    return [body.title, body.summary, body.details, *(source.ref for source in body.source_refs)]
 
 
 def recorded_at(record: Record, header: Header) -> str:
@@ -173,12 +176,7 @@ def _cited_words(space: Space, locator: str, blob: str, raw: bool) -> CitedWords
     except Damaged:
         return CitedWords(locator, "erased" if erased else "damaged")
     text = pin.text[:_CHARACTERS_MAX]
+    state: PinState = "erased" if erased or not text else "pinned"
     return CitedWords(
-        locator,
-        "erased" if erased or not text else "pinned",
-        text if raw else mask(text),
-        pin.origin,
-        pin.role,
-        pin.time,
-        pin.claimed,
+        locator, state, text if raw else mask(text), pin.origin, pin.role, pin.time, pin.claimed
     )

@@ -48,7 +48,7 @@ def _match(words: list[str]) -> str:
 
 
 class _Index(sqlite3.Connection):
-    # The texts that were left out. The index is built again once one of them has been healed.
+    # The texts that were left out. The index is built again once one of them has been repaired.
     damaged_blobs: list[tuple[Document, str]]
 
     def __del__(self) -> None:

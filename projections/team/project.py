@@ -105,7 +105,7 @@ def read_shares(store: Store) -> dict[tuple[int, str], Sharing]:
 def _fold(space: Space, project_id: int, stamp: tuple[str, ...]) -> tuple[Project, list[str]]:
     """The last declared registration holds; with none, the first automatic one, so two clones agree.
 
-    Also returns the blobs that could not be read: the answer holds only until one of them is healed.
+    Also returns the blobs that could not be read: the answer holds only until one of them is repaired.
     """
     damaged_blobs = []
     automatic, declared, position = None, None, 0

@@ -152,7 +152,7 @@ def _inherit(db: sqlite3.Connection, header: Header) -> None:
     if len(heirs) == 1 and header.supersedes_id is None:
         return
     corrections = [(heir,) for heir in heirs]
-    # Cleared first, so that a cycle, which only a remote can make, inherits nothing from its earlier self.
+    # Cleared first, or a cycle of corrections, which only a remote can make, would keep stale values.
     db.executemany(
         "UPDATE events SET category = 'correction', branch = NULL WHERE id = ? AND corrects IS NOT NULL",
         corrections,

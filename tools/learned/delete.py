@@ -53,7 +53,7 @@ def _dependents(view: View, memory: Memory, caller: Caller) -> list[Dependent]:
 
 
 def _erase(store: Store, writer: Writer, own: list[Record], deletion: DeletionData) -> None:
-    """The erasure is the deletion, so no crash can leave a deleted thing's text behind."""
+    """A thing counts as deleted once its text is erased, so no crash can leave the text of one behind."""
     cuts = erasing.Cuts(whole={blob for record in own for blob in record.blobs})
     erasing.erase(store, [(writer, cuts)], discard_caches)
     writer.add(records.DELETION, data=deletion)

@@ -61,9 +61,8 @@ class Editor(NamedTuple):
 
     def document(self, name: str) -> Document:
         # Naming the project keeps a command from changing another project's document of the same id.
-        return find_document(
-            self.store, self.principal, Catalogue(self.store), name, self.access().project.id
-        )
+        project_id = self.access().project.id
+        return find_document(self.store, self.principal, Catalogue(self.store), name, project_id)
 
 
 class ListedDocument(Ref):
@@ -109,7 +108,7 @@ def add(
             )
         return item
 
-    # Checked before anything is written. The listing goes first: a document is found only through one.
+    # Check before anything is written. Then list it first, since an unlisted document is never found.
     item = next_version(existing)
     check_shareable(item, content)
     check_not_erased(space_of(editor.store, owner_id), item, content)
@@ -198,8 +197,8 @@ def diff(document: Document, old: str | None = None, new: str | None = None) -> 
 
 def place(editor: Editor, access: ProjectAccess, application_id: str, name: str, on: Placing) -> bool:
     """Put a document on one of an application's lists, and say whether that moved it."""
-    with editor.store.project(access.project.id).write(editor.actor) as writer:
-        register(writer, editor.store, access)
+    with access.space.write(editor.actor) as writer:
+        register(writer, access)
         project = read_project(editor.store, access.project.id)
         is_moved = (
             name not in project.ever_listed or project.lists_of(name).get(application_id, "unlisted") != on
@@ -207,12 +206,12 @@ def place(editor: Editor, access: ProjectAccess, application_id: str, name: str,
         if is_moved:
             entry = Listing(application_id, name, None if on == "unlisted" else on)
             writer.commit_rule(LISTING, [writer.put_json(entry, anew=True)])
-    bind(editor.store, access.place, editor.actor)
+    bind(access, editor.actor)
     return is_moved
 
 
 def _share_as_listed(editor: Editor, name: str) -> bool:
-    """A person here has chosen the document's lists, so those may now decide who gets it."""
+    """Share a library document with the project's team if the project lists it, and stop if not."""
     if editor.document(name).project_id is not None:
         return False
     project = editor.access().project
@@ -229,14 +228,14 @@ def _restate(editor: Editor, name: str, version: str | None, change: Callable[[I
         check_shareable(item, content)
         if known.space.erasures().is_whole(original_text(known.space, chosen.record.blobs[1])):
             raise Refusal("DOCUMENT_NOT_AVAILABLE", f"The text of {name} {item.version} was erased.")
-        if _stands(document, item):
+        if _is_current(document, item):
             return False
         restate(writer, chosen.record, item, document.latest)
         return True
 
 
 def _revise(store: Store, writer: Writer, document: Document | None, item: Item, content: str) -> bool:
-    if document and _stands(document, item):
+    if document and _is_current(document, item):
         return False
     check_not_erased(writer.space, item, content)
     if document is None and writer.space is space_of(store, None):
@@ -245,7 +244,7 @@ def _revise(store: Store, writer: Writer, document: Document | None, item: Item,
     return True
 
 
-def _stands(document: Document, item: Item) -> bool:
+def _is_current(document: Document, item: Item) -> bool:
     """Whether writing this item would change nothing."""
     is_current = document.current.item in (item, as_stored(document.space, item))
     return is_current and not document.conflict and not document.has_fallen_back
@@ -255,7 +254,7 @@ def _next_item(
     document: Document | None, path: Path, content: str, access: ProjectAccess, given: dict[str, object]
 ) -> Item:
     """New text is a draft until it is approved."""
-    items = [version.item for version in document.versions if version.item] if document else []
+    items = document.items if document else []
     numbers = [re.match(r"([0-9]{1,18})\.([0-9]{1,18})\.", item.version) for item in items]
     major, minor = max(((int(found[1]), int(found[2])) for found in numbers if found), default=(1, -1))
     defaults: dict[str, object] = {

@@ -7,7 +7,7 @@ import msgspec
 
 from memkit.projections.team.event import Event, is_readable, load_all
 from memkit.projections.team.news import News, ask_at_once, news
-from memkit.projections.team.view import View, ask
+from memkit.projections.team.view import View
 from memkit.store.log import Cursor
 from memkit.store.store import Store
 from memkit.tools.common.project_ids import place_of
@@ -19,7 +19,9 @@ if TYPE_CHECKING:
     # A hook has no time to load the checks of requests.
     from memkit.tools.team.requests import BriefRequest
 
-_RECENT_MAX, _DECISIONS_MAX, _HANDOFFS_MAX, _CORRECTIONS_MAX = 12, 15, 3, 5
+# The length of each list, by the category of its events.
+_LISTS = {None: 12, "decision": 15, "handoff": 3}
+_CORRECTIONS_MAX = 5
 
 
 class ProjectSummary(msgspec.Struct):
@@ -57,19 +59,16 @@ class Briefing(NamedTuple):
 
 def brief(store: Store, principal: Principal, request: "BriefRequest") -> Brief:
     access = open_project(store, principal, request.project_id, request.application_id)
-    return ask(
-        store, access.project.id, access.applications, lambda view: _build(store, principal, access, view)
-    )
+    return access.ask(lambda view: _build(access, view))
 
 
 def briefing(store: Store, folder: Path) -> Briefing:
     """Waits for no lock, and creates nothing for a project that has no records."""
-    owner = Principal.owner(folder)
-    access = open_project(store, owner, None)
-    space, branch = store.project(access.project.id), access.branch
+    access = open_project(store, Principal.owner(folder), None)
+    space, branch = access.space, access.branch
 
     def answer(view: View, cursor: Cursor, is_truncated: bool) -> Briefing:
-        built = _build(store, owner, access, view)
+        built = _build(access, view)
         built.history_truncated = is_truncated
         lists = view.corrections(_CORRECTIONS_MAX), view.handoffs_of(branch, 1) if branch else []
         corrections, handoffs = (list(filter(is_readable, load_all(space, view, ids))) for ids in lists)
@@ -82,17 +81,13 @@ def news_since(store: Store, folder: Path, cursor: Cursor) -> News | None:
     return news(store, store.project(place_of(store, folder).project_id), cursor)
 
 
-def _build(store: Store, principal: Principal, access: ProjectAccess, view: View) -> Brief:
+def _build(access: ProjectAccess, view: View) -> Brief:
     project = access.project
-    lists = (
-        view.active(_RECENT_MAX),
-        view.active(_DECISIONS_MAX, "decision"),
-        view.active(_HANDOFFS_MAX, "handoff"),
-    )
-    events = load_all(store.project(project.id), view, {event_id for ids in lists for event_id in ids})
+    lists = [view.active(most, category) for category, most in _LISTS.items()]
+    events = load_all(access.space, view, {event_id for ids in lists for event_id in ids})
     readable = {event.id: event for event in events if is_readable(event)}
     recent, decisions, handoffs = ([readable[i] for i in ids if i in readable] for ids in lists)
-    granted = access._replace(applications=principal.applications(project.id)).application_ids
+    granted = access._replace(applications=access.principal.applications(project.id)).application_ids
     summary = ProjectSummary(project.id, project.name, project.repository, granted)
-    warnings = link_advice(store, access.place) + event_warnings(view.conflicts(), events)
+    warnings = link_advice(access.store, access.place) + event_warnings(view.conflicts(), events)
     return Brief(summary, access.application_id, recent, decisions, handoffs, view.size, warnings)

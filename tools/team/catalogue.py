@@ -39,7 +39,7 @@ class Catalogue:
 
     @cached_property
     def visible(self) -> list[Document]:
-        """A document is for the applications that list it; if none does, for the projects that once did."""
+        """A guest sees what its applications list. What nobody lists is seen where it once was listed."""
         if (guest := self._guest) is None:
             return self.documents
         granted = [project for project in self._projects if guest.may_use(project.id)]
@@ -52,7 +52,7 @@ class Catalogue:
 
     @cached_property
     def snapshot_id(self) -> str:
-        """Covers the registry as it was loaded, and of all that came later only what the caller may see."""
+        """A hash of the registry as it was loaded, and of the later changes that the caller may see."""
         visible = set(self.visible)
         items = {
             f"{d.project_id}/{d.id}" if d.project_id else d.id: item

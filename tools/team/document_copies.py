@@ -12,7 +12,7 @@ from memkit.tools.team.document_files import as_stored, is_erased_text, sha256_o
 
 def copy_versions(document: Document, held: Document | None, writer: Writer) -> bool:
     """Add the versions that `held` lacks, as erasures have left them, and say whether there were any."""
-    known = [version.item for version in held.versions] if held else []
+    known = held.items if held else []
     parents: list[str] = []
     for version in (version for version in document.versions if not version.is_erased):
         content = document.content(version)
@@ -28,7 +28,7 @@ def copy_versions(document: Document, held: Document | None, writer: Writer) -> 
 
 
 def _describing(item: Item, content: str) -> Item:
-    """No erasure in the other project would explain a text that fails its hash, so it is hashed anew."""
+    """Hash the text anew. The target has no erasure to explain why a partly erased text fails its hash."""
     sha256, approval = sha256_of(content), item.approval
     if approval and approval.content_sha256 == item.sha256:
         approval = replace(approval, content_sha256=sha256)

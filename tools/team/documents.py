@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
+from msgspec.structs import asdict
 
 from memkit.projections.secrets import mask
 from memkit.projections.team import knowledge
@@ -126,16 +127,14 @@ def read_document(store: Store, principal: Principal, request: DocumentRequest) 
     )
     end = start + integer(1, 12_000, "INVALID_PAGINATION")(request.limit, "limit")
     return DocumentPage(
-        **msgspec.structs.asdict(ref_of(document, chosen, item)),
+        **asdict(ref_of(document, chosen, item)),
         snapshot_id=catalogue.snapshot_id,
         content=content[start:end],
         next_cursor=end if end < len(content) else None,
         source_refs=item.source_refs,
         data_only=item.kind not in GUIDING_KINDS,
-        versions=list(dict.fromkeys(v.item.version for v in document.versions if v.item)),
-        warnings=warnings_of(document)
-        if chosen is document.current
-        else ["This is not the current version."],
+        versions=_numbers(document),
+        warnings=warnings_of(document, chosen),
     )
 
 
@@ -153,9 +152,7 @@ def search_knowledge(store: Store, principal: Principal, request: KnowledgeReque
         and request.kind in ("", item.kind)
     ]
     results = [
-        Found(
-            **msgspec.structs.asdict(ref_of(d, d.current, item)), excerpt=knowledge.excerpt(visible, words, d)
-        )
+        Found(**asdict(ref_of(d, d.current, item)), excerpt=knowledge.excerpt(visible, words, d))
         for d, item in matches[start:end]
     ]
     return Knowledge(catalogue.snapshot_id, results, end if end < len(matches) else None)
@@ -208,9 +205,11 @@ def no_such_version(document: Document) -> str:
 
 
 def readable_versions(document: Document) -> str:
-    return (
-        f"Readable versions: {choices(dict.fromkeys(v.item.version for v in document.versions if v.item))}."
-    )
+    return f"Readable versions: {choices(_numbers(document))}."
+
+
+def _numbers(document: Document) -> list[str]:
+    return list(dict.fromkeys(item.version for item in document.items))
 
 
 def ref_of(document: Document, version: Version, item: Item) -> Ref:
@@ -224,7 +223,9 @@ def ref_of(document: Document, version: Version, item: Item) -> Ref:
     )
 
 
-def warnings_of(document: Document) -> list[str]:
+def warnings_of(document: Document, shown: Version | None = None) -> list[str]:
+    if shown and shown is not document.current:
+        return ["This is not the current version."]
     item, warnings = document.current.item, []
     if item and item.status == "deprecated":
         warnings.append(f"{document.id} is deprecated.")
@@ -254,16 +255,13 @@ def _lists(
             )
             continue
         is_required = name in application.required_documents
-        (required if is_required and item.status == "approved" else reference).append(
-            ref_of(document, document.current, item)
-        )
+        ref = ref_of(document, document.current, item)
+        (required if is_required and item.status == "approved" else reference).append(ref)
         if is_required and item.status not in ("approved", "deprecated"):
-            approved = [v.item.version for v in document.versions if v.item and v.item.status == "approved"]
-            last = (
-                f" The last approved version is {approved[-1]}; read_document takes it as version."
-                if approved
-                else ""
-            )
-            warnings.append(f"{name} is required, but its version {item.version} is not approved.{last}")
+            warnings.append(f"{name} is required, but its version {item.version} is not approved.")
+            if approved := [i.version for i in document.items if i.status == "approved"]:
+                warnings[-1] += (
+                    f" The last approved version is {approved[-1]}; read_document takes it as version."
+                )
         warnings += warnings_of(document)
     return required, reference, warnings

@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from memkit.projections.team.event import Event, load, load_all
+from memkit.projections.team.event import Event, load_all
 from memkit.projections.team.timeline import anchor_of
-from memkit.projections.team.view import View, ask
+from memkit.projections.team.view import View
 from memkit.store.errors import Refusal
 from memkit.store.event import time_text
 from memkit.store.store import Store
@@ -51,16 +51,11 @@ class Matches(msgspec.Struct):
 
 
 def read(store: Store, principal: Principal, request: EventRequest) -> EventReply:
-    access = open_project(store, principal, request.project_id)
-    # An event of an application that was not granted looks exactly like one that does not exist.
-    entry = ask(store, access.project.id, access.applications, lambda view: view.entry(request.request_id))
-    if entry is None:
-        return EventReply(None)
-    event = load(store.project(access.project.id), entry)
-    if event.state == "damaged":
+    event = open_project(store, principal, request.project_id).event(request.request_id)
+    if event and event.state == "damaged":
         advice = "Its stored text is missing or fails its hash. Ask a person to run `memkit fsck`."
         raise Refusal("MEMORY_STORED_EVENT_INVALID", advice)
-    return EventReply(with_pin_states(store, principal, event))
+    return EventReply(event and with_pin_states(store, principal, event))
 
 
 def full_id(store: Store, principal: Principal, project_id: str | None, prefix: str) -> str:
@@ -69,7 +64,7 @@ def full_id(store: Store, principal: Principal, project_id: str | None, prefix: 
     typed = prefix.strip().lower()
     if len(typed) < 4 or not typed.isascii():
         return typed
-    found = ask(store, access.project.id, access.applications, lambda view: view.starting_with(typed, 6))
+    found = access.ask(lambda view: view.starting_with(typed, 6))
     if len(found) > 1:
         raise Refusal(
             "INVALID_SUPERSEDES_ID", f"{typed} starts several ids: {choices(found)}. Give more of it."
@@ -83,7 +78,7 @@ def full_id(store: Store, principal: Principal, project_id: str | None, prefix: 
 
 def timeline(store: Store, principal: Principal, request: TimelineRequest) -> TimelinePage:
     access = open_project(store, principal, request.project_id, request.application_id)
-    project_id, size = access.project.id, request.limit
+    size = request.limit
 
     def answer(view: View) -> TimelinePage:
         if request.cursor < ANCHORED:
@@ -92,19 +87,19 @@ def timeline(store: Store, principal: Principal, request: TimelineRequest) -> Ti
             ids = view.page(size + 1, request.event_type, after)
         else:
             raise Refusal("INVALID_PAGINATION", f"cursor must be {TIMELINE_CURSOR}.")
-        events = load_all(store.project(project_id), view, ids[:size])
+        events = load_all(access.space, view, ids[:size])
         next_cursor = ANCHORED + anchor_of(ids[size - 1]) if len(ids) > size else None
         now, warnings = time_text(datetime.now(UTC)), event_warnings(view.conflicts(), events)
-        return TimelinePage(project_id, access.application_id, events, next_cursor, now, warnings)
+        return TimelinePage(access.project.id, access.application_id, events, next_cursor, now, warnings)
 
-    return ask(store, project_id, access.applications, answer)
+    return access.ask(answer)
 
 
 def search(store: Store, principal: Principal, request: SearchRequest) -> Matches:
     from memkit.projections.team.search import EventSearch
 
     access = open_project(store, principal, request.project_id, request.application_id)
-    space, query = store.project(access.project.id), shareable(request.query.strip(), "query")
+    space, query = access.space, shareable(request.query.strip(), "query")
 
     def answer(view: View) -> Matches:
         hits = store.shared(EventSearch, space).search(view, query, request.limit) if view.size else []
@@ -117,4 +112,4 @@ def search(store: Store, principal: Principal, request: SearchRequest) -> Matche
         warnings = event_warnings(view.conflicts(), events)
         return Matches(access.project.id, access.application_id, results, view.size, warnings)
 
-    return ask(store, access.project.id, access.applications, answer)
+    return access.ask(answer)

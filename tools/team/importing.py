@@ -7,6 +7,7 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 
 from memkit.projections.secrets.refusal import is_refused
+from memkit.projections.team.event import texts_of
 from memkit.projections.team.project import read_project
 from memkit.projections.team.view import View, ask
 from memkit.store.errors import Refusal
@@ -128,15 +129,10 @@ def _parse(lines: Iterable[str]) -> _Export:
             export.applications.append(line.applications)
         if line.memory_audit:
             export.audits[line.memory_audit.event_id] = line.memory_audit
-        if (
-            event
-            and export.events.setdefault(event.header.id, event).header.payload_hash
-            != event.header.payload_hash
-        ):
-            raise Refusal(
-                "MEMORY_REQUEST_ID_CONFLICT",
-                f"Line {number} repeats event {event.header.id} with other content.",
-            )
+        first = event and export.events.setdefault(event.header.id, event).header
+        if event and first and first.payload_hash != event.header.payload_hash:
+            advice = f"Line {number} repeats event {first.id} with other content."
+            raise Refusal("MEMORY_REQUEST_ID_CONFLICT", advice)
     if not export.projects:
         raise Refusal("INVALID_IMPORT", "The export holds no project. Check that psql succeeded.")
     return export
@@ -168,9 +164,7 @@ def _event(row: _EventRow) -> _Event:
 def _targets_first(export: _Export) -> list[_Event]:
     """In the order of recording, as far as that puts each target before its corrections."""
     ordered: dict[str, _Event] = {}
-    for event in sorted(
-        export.events.values(), key=lambda event: (event.header.recorded_at, event.header.id)
-    ):
+    for event in sorted(export.events.values(), key=lambda e: (e.header.recorded_at, e.header.id)):
         chain: dict[str, _Event] = {}
         link: _Event | None = event
         while link and link.header.id not in ordered:
@@ -221,13 +215,9 @@ def _registration(export: _Export, project_id: int, events: list[_Event]) -> Reg
     names = {event.body.application_id: event.body.application_id for event in events}
     names |= {row.id: row.name for row in export.applications if row.project == project_id}
     project = export.projects[project_id]
+    names = names or {DEFAULT_APPLICATION: project.name}
     applications = [Application(name, names[name], [], []) for name in sorted(names)]
-    return Registration(
-        project.name,
-        "",
-        project.aliases or [],
-        applications or [Application(DEFAULT_APPLICATION, project.name, [], [])],
-    )
+    return Registration(project.name, "", project.aliases or [], applications)
 
 
 def _warnings(export: _Export) -> list[str]:
@@ -240,11 +230,7 @@ def _warnings(export: _Export) -> list[str]:
             event_id for event_id in export.audits if event_id not in events
         ],
         "These events seem to hold a secret. It is masked when shown; `memkit erase` removes it": [
-            body.id
-            for _, body in events.values()
-            if any(
-                map(is_refused, (body.title, body.summary, body.details, *(s.ref for s in body.source_refs)))
-            )
+            body.id for _, body in events.values() if any(map(is_refused, texts_of(body)))
         ],
     }
     return [f"{warning}: {choices(ids)}" for warning, ids in found.items() if ids]

@@ -1,4 +1,4 @@
-"""Which of the library's documents a project's team gets: those that it lists, if this store agreed."""
+"""A project's team gets a library document only if the project lists it and this store's owner shared it."""
 
 from collections.abc import Callable, Iterable
 
@@ -20,7 +20,7 @@ def share(store: Store, project_id: int, names: Iterable[str], state: Sharing, a
     keys = sorted(key for key in map(key_of, names) if held.get((project_id, key)) != state)
     if keys:
         with store.space("library").write(actor) as writer:
-            # An id that has come into use since it was chosen is no longer free to invite.
+            # Only an id that the library lacks can be invited, and one may have arrived meanwhile.
             for key in sorted(set(keys) - _held_keys(store)) if state == "invited" else keys:
                 writer.commit_rule(SHARE, data=Share(key, project_id, state))
     return bool(keys)
@@ -38,14 +38,14 @@ def share_declared(store: Store, project_id: int, actor: Actor) -> None:
 
 
 def invite(store: Store, project_id: int, actor: Actor) -> None:
-    """Before a sync of the library: let in the listed documents that it lacks."""
+    """Before a sync, agree to receive the listed documents that the library lacks."""
     held = _held_keys(store)
     lacking = (name for name in _unshared(store, project_id) if key_of(name) not in held)
     share(store, project_id, lacking, "invited", actor)
 
 
 def withdraw_invitations(store: Store, writer: Writer, name: str) -> None:
-    """Before a document's first version is written here: it is not the one that was invited."""
+    """A document first written here must not be shared just because a teammate's of that id was invited."""
     for (project_id, key), state in read_shares(store).items():
         if key == key_of(name) and state == "invited":
             writer.commit_rule(SHARE, data=Share(key, project_id, "withheld"))

@@ -48,9 +48,8 @@ class Linked(msgspec.Struct):
 def list_projects(store: Store, cwd: Path) -> list[ProjectRow]:
     """Those with records, and the folder's own."""
     here, links = resolve_project(store, cwd), read_links(store)
-    projects = {i: read_project(store, i) for i in store.project_ids() if store.project(i).exists()} | {
-        here.id: here
-    }
+    projects = {i: read_project(store, i) for i in store.project_ids() if store.project(i).exists()}
+    projects[here.id] = here
     return [
         ProjectRow(
             *(project.id, project.name, project.repository, project.aliases, list(project.applications)),
@@ -72,19 +71,12 @@ def link(store: Store, cwd: Path, name: str, actor: Actor, join: bool | None = N
     previous = read_project(store, place.project_id)
     has_previous = previous.id != target.id and store.project(previous.id).exists()
     is_own = previous.id == place.own_id and not previous.declared
-    linked = Linked(
-        target.id,
-        target.name,
-        previous.id if has_previous else None,
-        has_previous and (is_own if join is None else join),
-    )
+    joined = has_previous and (is_own if join is None else join)
+    linked = Linked(target.id, target.name, previous.id if has_previous else None, joined)
     # The target may itself have been joined to another project, which this undoes.
-    links = (
-        [Link(project_key(target.id), target.id)]
-        if joined_to(read_links(store), target.id) != target.id
-        else []
-    )
-    if linked.joined:
+    was_joined = joined_to(read_links(store), target.id) != target.id
+    links = [Link(project_key(target.id), target.id)] if was_joined else []
+    if joined:
         with store.project(target.id).write(actor) as writer:
             linked.events_copied = _copy_events(store, previous.id, target.id, writer)
             linked.documents_copied = _copy_documents(store, previous, target, writer)
@@ -97,12 +89,8 @@ def link(store: Store, cwd: Path, name: str, actor: Actor, join: bool | None = N
 def unlink(store: Store, cwd: Path, actor: Actor) -> Project:
     """Give the folder's repository its own project back. Events that were copied stay where they are."""
     place = place_of(store, cwd)
-    if place.project_id != place.own_id:
-        add_links(
-            store,
-            [Link(project_key(place.own_id), place.own_id), *links_of(store, place, place.own_id)],
-            actor,
-        )
+    if place.project_id != (own_id := place.own_id):
+        add_links(store, [Link(project_key(own_id), own_id), *links_of(store, place, own_id)], actor)
     return resolve_project(store, cwd)
 
 
@@ -129,7 +117,7 @@ def _copy_event(source: Space, record: Record, header: Header, writer: Writer) -
     if state == "damaged":
         raise Damaged(f"event {header.id} fails its hash. Run `memkit fsck`, or link with --no-join.")
     if state != "intact":
-        # Filler would fail the payload hash there. The record alone still closes what it closed.
+        # Erased text would fail its hash in the target, so copy only the record, which still supersedes.
         writer.add(event.KIND, [], header, source.actor_of(record))
         return
     pins = [

@@ -52,16 +52,16 @@ class Lineage(msgspec.Struct):
 
 def linked_brief(store: Store, principal: Principal, request: BriefRequest) -> LinkedBrief:
     found = brief(store, principal, request)
-    project_id = found.project.id
+    access = open_project(store, principal, request.project_id, request.application_id)
 
     def answer(view: View) -> LinkedBrief:
         conflicts = view.conflicts()
         found.warnings = [warning for warning in found.warnings if warning not in event_warnings(conflicts)]
         shown = conflicts[:_CONFLICTS_MAX]
-        related = _related(store.project(project_id), view, found.decisions, (c.event_id for c in shown))
+        related = _related(access.space, view, found.decisions, (c.event_id for c in shown))
         return LinkedBrief(found, shown, len(conflicts), related)
 
-    return ask(store, project_id, principal.applications(project_id), answer)
+    return access.ask(answer)
 
 
 def overview(store: Store, request: OverviewRequest) -> Overview:
@@ -80,13 +80,7 @@ def lineage(store: Store, principal: Principal, request: EventRequest) -> Lineag
     if (event := read(store, principal, request).event) is None:
         return Lineage(None, [], [])
     access = open_project(store, principal, request.project_id)
-    space = store.project(access.project.id)
-    chain = ask(
-        store,
-        access.project.id,
-        access.applications,
-        lambda view: activity.chain(space, view, event, _CHAIN_EVENTS_MAX),
-    )
+    chain = access.ask(lambda view: activity.chain(access.space, view, event, _CHAIN_EVENTS_MAX))
     later = set(event.superseded_by)
     for member in chain:
         later.update(member.superseded_by if member.id in later else ())

@@ -46,19 +46,16 @@ def sent_pins(value: object, _: str) -> list[SentPin] | None:
 
 
 def make_pins(
-    store: Store,
-    principal: Principal,
-    access: ProjectAccess,
-    sources: list[SourceRef],
-    sent: list[SentPin] | None,
-    cite_outside: bool,
+    access: ProjectAccess, sources: list[SourceRef], sent: list[SentPin] | None, cite_outside: bool
 ) -> list[Pin]:
     refs = [source.ref for source in sources if source.kind == "evidence"]
-    if not principal.is_owner:
+    if not access.principal.is_owner:
         return _claimed_pins(refs, sent)
     if sent != []:
         raise Refusal("INVALID_MEMORY_SOURCE", "Leave out pins: this server makes them from the locators.")
-    return [_pin(store, ref, None if cite_outside else access.project.id, access.place) for ref in refs]
+    return [
+        _pin(access.store, ref, None if cite_outside else access.project.id, access.place) for ref in refs
+    ]
 
 
 def with_pins(store: Store, cwd: Path, arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -76,7 +73,7 @@ def with_pins(store: Store, cwd: Path, arguments: Mapping[str, Any]) -> dict[str
     except Refusal:
         return completed
     if pins := [_pin(store, ref, place.project_id, place) for ref in refs]:
-        completed["pins"] = [{name: getattr(pin, name) for name in SentPin.__struct_fields__} for pin in pins]
+        completed["pins"] = msgspec.to_builtins(pins)
     return completed
 
 
@@ -86,7 +83,7 @@ def preview(store: Store, ref: str) -> Pin:
 
 
 def with_pin_states(store: Store, principal: Principal, event: Event) -> Event:
-    """Check the event's pins against the transcripts, for the one reader who may reach them."""
+    """Check the event's pins against the transcripts, which only the store's owner may read."""
     if not principal.is_owner or not event.citations or not store.history.exists():
         return event
     return replace(event, citations=[_checked(store, cited) for cited in event.citations])

@@ -1,24 +1,23 @@
 """Which project a folder or a name means, and which of its applications a caller may use."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from memkit.projections.team.project import (
-    Project,
-    read_links,
-    read_project,
-    unregistered,
-)
-from memkit.projections.team.view import ask
+from memkit.projections.team.event import Event, load_all
+from memkit.projections.team.project import Project, read_links, read_project, unregistered
+from memkit.projections.team.view import View, ask
 from memkit.store.errors import Refusal
 from memkit.store.event import key_of
 from memkit.store.project import LINK, REGISTRATION, Link, Registered
 from memkit.store.record import Actor
-from memkit.store.space import Writer
+from memkit.store.space import Space, Writer
 from memkit.store.store import Store
 from memkit.tools.common.project_ids import Place, id_of, joined_to, place_of
 from memkit.tools.common.text import choices
 from memkit.tools.team.principal import READ, Principal
+
+T = TypeVar("T")
 
 PROJECT_ID_MAX = 2**63 - 1
 
@@ -26,6 +25,8 @@ PROJECT_ID_MAX = 2**63 - 1
 class ProjectAccess(NamedTuple):
     """A project, as far as one call may see it."""
 
+    store: Store
+    principal: Principal
     project: Project
     # The application that the call named, if it named one.
     application_id: str | None
@@ -33,6 +34,17 @@ class ProjectAccess(NamedTuple):
     applications: frozenset[str] | None
     # Set when it is the project of the owner's working directory.
     place: Place | None
+
+    @property
+    def space(self) -> Space:
+        return self.store.project(self.project.id)
+
+    def ask(self, question: Callable[[View], T]) -> T:
+        return ask(self.store, self.project.id, self.applications, question)
+
+    def event(self, event_id: str) -> Event | None:
+        """An event of an application that was not granted looks exactly like one that does not exist."""
+        return next(iter(self.ask(lambda view: load_all(self.space, view, [event_id]))), None)
 
     @property
     def branch(self) -> str | None:
@@ -66,18 +78,18 @@ def open_project(
     found = _find(store, principal, place, project)
     require_scope(principal, scope)
     granted = principal.applications(found.id)
-    whole = ProjectAccess(found, None, granted, place if place and place.project_id == found.id else None)
+    here = place if place and place.project_id == found.id else None
+    whole = ProjectAccess(store, principal, found, None, granted, here)
     if not application:
         return whole
+    chosen = whole._replace(application_id=application, applications=frozenset([application]))
     is_granted = granted is None or application in granted
     # An application that a registry no longer names still has its events.
-    if not is_granted or not (
-        application in found.applications or ask(store, found.id, [application], lambda view: view.totals)
-    ):
-        raise Refusal(
-            "APPLICATION_NOT_AVAILABLE", f"Use one of these applications: {choices(whole.application_ids)}."
-        )
-    return whole._replace(application_id=application, applications=frozenset([application]))
+    if is_granted and (application in found.applications or chosen.ask(lambda view: view.totals)):
+        return chosen
+    raise Refusal(
+        "APPLICATION_NOT_AVAILABLE", f"Use one of these applications: {choices(whole.application_ids)}."
+    )
 
 
 def require_scope(principal: Principal, scope: str) -> None:
@@ -100,24 +112,15 @@ def visible_projects(store: Store, principal: Principal) -> list[Project]:
     return [read_project(store, i) for i in ids if store.project(i).exists()]
 
 
-def register(writer: Writer, store: Store, access: ProjectAccess) -> None:
+def register(writer: Writer, access: ProjectAccess) -> None:
     """Give a project its name at its first write. Needs the project's lock."""
-    if access.place and not read_project(store, access.project.id).registered:
-        writer.commit_rule(
-            REGISTRATION, [writer.put_json(access.place.registration, anew=True)], Registered()
-        )
+    if (place := access.place) and not read_project(access.store, access.project.id).registered:
+        writer.commit_rule(REGISTRATION, [writer.put_json(place.registration, anew=True)], Registered())
 
 
-def ensure_registered(store: Store, access: ProjectAccess, actor: Actor) -> None:
-    """Register the folder's project ahead of its first event, as when a token is made for it."""
-    if not access.project.registered:
-        with store.project(access.project.id).write(actor) as writer:
-            register(writer, store, access)
-        bind(store, access.place, actor)
-
-
-def bind(store: Store, place: Place | None, actor: Actor) -> None:
-    """Fix a folder's project, after a write from it."""
+def bind(access: ProjectAccess, actor: Actor) -> None:
+    """After a write, remember the folder's project, so that a first commit or remote does not change it."""
+    store, place = access.store, access.place
     if place is None:
         return
     links = read_links(store)
@@ -132,7 +135,7 @@ def bind(store: Store, place: Place | None, actor: Actor) -> None:
 
 
 def linkable_identities(store: Store, place: Place) -> list[str]:
-    """The clone's own, which is all that an older memkit looks up, and the one that other clones look up."""
+    """The clone's own spelling, which an older memkit looks up, and the canonical one, for other clones."""
     if place.identity is None:
         return []
     canonical = place.identities[0]
@@ -187,7 +190,7 @@ def _as_id(name: str | int | None) -> int | None:
 
 def _find(store: Store, principal: Principal, place: Place | None, name: str | int | None) -> Project:
     project_id = _as_id(name)
-    if place and (name is None or name == "" or project_id == place.project_id):
+    if place and (name in (None, "") or project_id == place.project_id):
         return _project_at(store, place)
     if project_id and principal.may_use(project_id) and store.project(project_id).exists():
         return read_project(store, project_id)

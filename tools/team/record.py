@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from memkit.projections.secrets.refusal import is_refused
-from memkit.projections.team.event import Event, load, read_body
+from memkit.projections.team.event import Event, read_body
 from memkit.projections.team.view import LoggedEvent, ask
 from memkit.store.errors import Busy, Refusal, StoreUnavailable
 from memkit.store.event import (
@@ -58,7 +58,7 @@ def record(
     access = open_project(store, principal, request.project_id, request.application_id, WRITE)
     draft = _draft(access, request)
     try:
-        replayed = _write(store, principal, access, draft, cite_outside)
+        replayed = _write(access, draft, cite_outside)
     except Busy:
         advice = "The project is busy, and nothing was stored. Send the same call again."
         raise Refusal("MEMORY_WRITE_RETRY_REQUIRED", advice) from None
@@ -68,7 +68,7 @@ def record(
             f"The disk failed ({error.strerror}), and the event may exist. Read request_id "
             f"{draft.header.id}; if it is absent, send the same call again with that request_id.",
         ) from None
-    event = _read_back(store, principal, access, draft.header.id, replayed)
+    event = _read_back(access, draft.header.id, replayed)
     return Recorded(with_pin_states(store, principal, event), replayed, _warnings(event))
 
 
@@ -101,35 +101,30 @@ def _commit(access: ProjectAccess, branch: str | None) -> SourceRef:
     return SourceRef("git", ref) if ref else _NO_SOURCE
 
 
-def _write(
-    store: Store, principal: Principal, access: ProjectAccess, draft: _Draft, cite_outside: bool
-) -> bool:
+def _write(access: ProjectAccess, draft: _Draft, cite_outside: bool) -> bool:
     """Says whether the event was there already."""
-    space, actor = store.project(access.project.id), principal.actor()
+    actor = access.principal.actor()
     pins = []
     # Checked before locking too, so that a refused call creates nothing and a replay needs no transcript.
-    if not _is_replay(store, space, draft):
-        pins = make_pins(store, principal, access, draft.body.source_refs, draft.pins, cite_outside)
-    with space.write(actor, _LOCK_WAIT_S) as writer:
+    if not _is_replay(access, draft):
+        pins = make_pins(access, draft.body.source_refs, draft.pins, cite_outside)
+    with access.space.write(actor, _LOCK_WAIT_S) as writer:
         # A replay takes the lock too. The first writer may have died before flushing, and this flushes.
-        replayed = _is_replay(store, space, draft)
+        replayed = _is_replay(access, draft)
         if not replayed:
-            register(writer, store, access)
+            register(writer, access)
             add_event(writer, replace(draft.header, cites=[pin.locator for pin in pins]), draft.body, pins)
-    bind(store, access.place, actor)
+    bind(access, actor)
     return replayed
 
 
-def _is_replay(store: Store, space: Space, draft: _Draft) -> bool:
+def _is_replay(access: ProjectAccess, draft: _Draft) -> bool:
     """Raises unless the event is either there already or can be added."""
     header = draft.header
-    held, target = ask(
-        store,
-        header.project,
-        None,
-        lambda view: (view.entry(header.id), view.entry(header.supersedes_id or "")),
-    )
-    if held and not _holds(space, held, draft):
+    ids = (header.id, header.supersedes_id or "")
+    # An id must be new to every application, also those that the caller cannot see.
+    held, target = ask(access.store, header.project, None, lambda view: list(map(view.entry, ids)))
+    if held and not _holds(access.space, held, draft):
         raise Refusal(
             "MEMORY_REQUEST_ID_CONFLICT",
             "This request_id was used for other content. To retry, send exactly the same arguments. To "
@@ -158,18 +153,12 @@ def _holds(space: Space, entry: LoggedEvent, draft: _Draft) -> bool:
     return False
 
 
-def _read_back(
-    store: Store, principal: Principal, access: ProjectAccess, event_id: str, replayed: bool
-) -> Event:
-    advice = "its text fails its hash. Ask a person to run `memkit fsck`."
+def _read_back(access: ProjectAccess, event_id: str, replayed: bool) -> Event:
+    event, advice = None, "its text fails its hash. Ask a person to run `memkit fsck`."
     try:
-        entry = ask(store, access.project.id, access.applications, lambda view: view.entry(event_id))
-        event = load(store.project(access.project.id), entry) if entry else None
+        event = access.event(event_id)
     except (OSError, StoreUnavailable) as error:
-        event, advice = (
-            None,
-            f"{principal.explain(error)} A retry with this request_id adds no second event.",
-        )
+        advice = f"{access.principal.explain(error)} A retry with this request_id adds no second event."
     if event is None or event.state == "damaged":
         raise Refusal(
             "MEMORY_STORED_EVENT_REQUIRED" if replayed else "MEMORY_WRITE_READBACK_REQUIRED",

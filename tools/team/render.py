@@ -43,31 +43,20 @@ def event_lines(event: Event) -> list[str]:
         *("", *_indented(event.title), "", *_indented(event.summary)),
         *(("", *_indented(event.details)) if event.details != event.summary else ()),
         "",
-        *(
-            f"Source, {one_line(source.kind, 20)}: {one_line(source.ref, 500)}"
-            for source in event.source_refs
-        ),
+        *(f"Source, {one_line(s.kind, 20)}: {one_line(s.ref, 500)}" for s in event.source_refs),
     ]
     for cited in event.citations:
         lines += cited_lines(cited)
     for other in event.other_payloads:
         lines += ["", f"Under the same id, {one_line(other.actor, 200)} recorded a {other.event_type}:"]
-        lines += [
-            line
-            for text in dict.fromkeys((other.title, other.summary, other.details))
-            for line in _indented(text)
-        ]
+        for text in dict.fromkeys((other.title, other.summary, other.details)):
+            lines += _indented(text)
     return lines
 
 
 def cited_lines(cited: CitedWords, characters_max: int | None = None) -> list[str]:
-    facts = [
-        cited.state,
-        cited.role,
-        cited.origin,
-        cited.time,
-        "as claimed by the author" if cited.claimed else None,
-    ]
+    claim = "as claimed by the author" if cited.claimed else None
+    facts = [cited.state, cited.role, cited.origin, cited.time, claim]
     text = one_line(cited.text, characters_max) if characters_max else printable(cited.text)
     quoted = [f"  > {line}" for line in text.split("\n")] if text else []
     return [f"Cites {cited.locator} ({one_line(', '.join(filter(None, facts)), 200)})", *quoted]
@@ -88,11 +77,8 @@ def one_event(event: Event | None, offset: int) -> str:
     text = "\n".join([_DATA_NOTE, *event_lines(event)])
     shown = cut_to_bytes(text[offset:], _BYTES_MAX)
     end = offset + len(shown)
-    return (
-        shown
-        if end >= len(text)
-        else f"{shown}\n[{len(text) - end:,} more characters: call again with offset={end}]"
-    )
+    more = f"\n[{len(text) - end:,} more characters: call again with offset={end}]"
+    return shown + more if end < len(text) else shown
 
 
 def brief(result: Brief) -> str:
@@ -104,12 +90,8 @@ def brief(result: Brief) -> str:
     head += [f"Applications: {applications}."] if len(project.applications) > 1 else []
     head += _warnings(result.warnings)
     if not result.recent_events:
-        return _fit(
-            lambda _: [
-                *head,
-                "Nothing is recorded yet." if not result.scanned_events else "No event is active.",
-            ]
-        )
+        verdict = "No event is active." if result.scanned_events else "Nothing is recorded yet."
+        return _fit(lambda _: [*head, verdict])
     above = {event.id for event in (*result.decisions, *result.handoffs)}
     others = [event for event in result.recent_events if event.id not in above]
     sections = {"Decisions": result.decisions, "Handoffs": result.handoffs, "Other recent events": others}
@@ -122,9 +104,8 @@ def brief(result: Brief) -> str:
 
 
 def timeline(result: TimelinePage) -> str:
-    more = (
-        "This is the last page." if result.next_cursor is None else f"Next page: cursor={result.next_cursor}"
-    )
+    cursor = result.next_cursor
+    more = "This is the last page." if cursor is None else f"Next page: cursor={cursor}"
     head = [f"{count(len(result.events), 'event')}, newest first. {more}", *_warnings(result.warnings)]
     return _fit(lambda width: [*head, _DATA_NOTE, *_listing(result.events, width)])
 
@@ -132,11 +113,8 @@ def timeline(result: TimelinePage) -> str:
 def matches(result: Matches) -> str:
     events = [match.event for match in result.results]
     searched = count(result.scanned_events, "event")
-    head = (
-        f"Best matches among {searched}. {_DATA_NOTE}"
-        if events
-        else f"No active event matches, of {searched}."
-    )
+    head = f"Best matches among {searched}. {_DATA_NOTE}"
+    head = head if events else f"No active event matches, of {searched}."
     return _fit(lambda width: [head, *_warnings(result.warnings), *_listing(events, width)])
 
 
@@ -187,9 +165,8 @@ def _listing(events: list[Event], width: int) -> list[str]:
     lines = []
     for event in events:
         notes = [one_line(event.actor, min(width, 80)), *standing(event)]
-        notes += (
-            [f"branch {one_line(event.branch, 60)}"] if event.branch and event.event_type == "handoff" else []
-        )
+        if event.branch and event.event_type == "handoff":
+            notes.append(f"branch {one_line(event.branch, 60)}")
         notes += [count(len(event.citations), "citation")] if event.citations else []
         notes += ["has details"] if event.details != event.summary else []
         lines.append(f"- {one_line(event.title, min(width, 160))} ({event.event_type}, {event.event_status})")

@@ -82,11 +82,8 @@ def _registration(_: Store, space: Space, record: Record) -> Description:
 
 def _listing(_: Store, space: Space, record: Record) -> Description:
     listing = space.read_as(_first_blob(record), Listing)
-    how = (
-        f"List {listing.document_id} as {listing.on}"
-        if listing.on
-        else f"Leave {listing.document_id} unlisted"
-    )
+    name = listing.document_id
+    how = f"List {name} as {listing.on}" if listing.on else f"Leave {name} unlisted"
     return Description(mask(f"{how} for application {listing.application_id}"))
 
 
@@ -121,14 +118,8 @@ def find(store: Store, ref: str, raw: bool) -> list[Shown]:
     project, _, name = ref.rpartition("/")
     if project and not re.fullmatch("library|[1-9][0-9]{0,17}", project):
         return []
-    found = [
-        (owner, shown)
-        for owner, shown in (
-            *_find_events(store, name.lower(), project, raw),
-            *_find_documents(store, name, raw),
-        )
-        if project in ("", str(owner or "library"))
-    ]
+    found = [*_find_events(store, name.lower(), project, raw), *_find_documents(store, name, raw)]
+    found = [(owner, shown) for owner, shown in found if project in ("", str(owner or "library"))]
     found = found or _find_lost_documents(store, name, project)
     if len(found) > 1:
         current = place_of(store, Path.cwd()).project_id
@@ -184,10 +175,8 @@ def _find_pins(store: Store, ref: str) -> list[Shown]:
         for cited in event.citations if event else ():
             if cited.locator.partition("#")[0] == locator:
                 pins.append(msgspec.to_builtins(cited) | {"citedBy": citing})
-                lines += [
-                    f"Event {citing['eventId']}: {one_line(citing['title'], 160)}",
-                    *render.cited_lines(cited),
-                ]
+                lines.append(f"Event {citing['eventId']}: {one_line(citing['title'], 160)}")
+                lines += render.cited_lines(cited)
     if not pins or is_archived(store, locator):
         return []
     return [Shown(ref, {"pins": pins}, ["Only the words that events pinned are in this store.", *lines])]
@@ -195,14 +184,11 @@ def _find_pins(store: Store, ref: str) -> list[Shown]:
 
 def _find_documents(store: Store, name: str, raw: bool) -> list[tuple[int | None, Shown]]:
     document_id, _, wanted = name.partition("@")
-    found = []
-    for document in Catalogue(store).documents:
-        version = (
-            (document.find(wanted) if wanted else document.current) if document.id == document_id else None
-        )
-        if version:
-            found.append((document.project_id, _shown_version(document, version, raw)))
-    return found
+    return [
+        (document.project_id, _shown_version(document, version, raw))
+        for document in Catalogue(store).documents
+        if document.id == document_id and (version := document.find(wanted) if wanted else document.current)
+    ]
 
 
 def _find_lost_documents(store: Store, name: str, project: str) -> list[tuple[int | None, Shown]]:
@@ -238,13 +224,10 @@ def _shown_version(document: Document, version: Version, raw: bool) -> Shown:
             ref, {"id": document.id, "state": state}, [f"document {document.id}: this version is {state}."]
         )
     content = document.content(version) if raw else mask(document.content(version))
-    lines = [
-        f"document {document.id} {item.version} ({item.status} {item.kind}), revision {version.revision}"
-    ]
-    lines += [mask(item.title), f"Review due {item.review_due}"]
-    lines += (
-        [f"Approved by {item.approval.reviewer} on {item.approval.reviewed_at[:10]}"] if item.approval else []
-    )
-    lines += warnings_of(document) if version is document.current else ["This is not the current version."]
+    head = f"document {document.id} {item.version} ({item.status} {item.kind}), revision {version.revision}"
+    lines = [head, mask(item.title), f"Review due {item.review_due}"]
+    if item.approval:
+        lines.append(f"Approved by {item.approval.reviewer} on {item.approval.reviewed_at[:10]}")
+    lines += warnings_of(document, version)
     result = msgspec.to_builtins(ref_of(document, version, item)) | {"content": content}
     return Shown(ref, result, [*lines, "", *content.rstrip("\n").split("\n")])

@@ -8,12 +8,7 @@ from memkit.tools.common.dates import parse_date
 from memkit.tools.common.text import count, one_line, printable
 from memkit.tools.faces.cli.app import Invocation
 from memkit.tools.faces.cli.output import note, page, print_json
-from memkit.tools.faces.cli.team_options import (
-    application_verb,
-    owner,
-    project_verb,
-    table,
-)
+from memkit.tools.faces.cli.team_options import application_verb, owner, project_verb, table
 
 if TYPE_CHECKING:
     from memkit.tools.team.authoring import Editor, ListedDocument, Placing, SavedDocument

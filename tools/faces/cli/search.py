@@ -2,11 +2,7 @@ import click
 
 from memkit.store.errors import UsageError
 from memkit.tools.faces.cli.app import Invocation
-from memkit.tools.faces.cli.team_options import (
-    application_verb,
-    owner,
-    show,
-)
+from memkit.tools.faces.cli.team_options import application_verb, owner, show
 
 
 @click.command()

@@ -76,12 +76,8 @@ def command(
     if http:
         _on_http(invocation.store, results == "text", **listener)
     else:
-        _on_stdio(
-            invocation.store,
-            results == "text",
-            profile or ("all" if client_id is None else "team"),
-            client_id,
-        )
+        profile = profile or ("all" if client_id is None else "team")
+        _on_stdio(invocation.store, results == "text", profile, client_id)
 
 
 @contextmanager
@@ -113,13 +109,8 @@ def _on_stdio(store: Store, text_only: bool, profile: str, client_id: str | None
         held = None if client_id is None else profiles.client_offers(store, client_id)
         owned = {} if held else profiles.owner_offers(store, profile, text_only)
     delivery = Delivery(text_only, LargeResults() if profile == "mooncite" else None)
-    server = make_server(
-        profiles.server_name(profile),
-        profiles.instructions(profile),
-        lambda _: held() if held else owned,
-        delivery,
-        store,
-    )
+    name, instructions = profiles.server_name(profile), profiles.instructions(profile)
+    server = make_server(name, instructions, lambda _: held() if held else owned, delivery, store)
     serve_stdio(server, lambda: profiles.start_background(store, profile))
 
 

@@ -37,23 +37,13 @@ def tour() -> Iterator[Step]:
         locator = json.loads(home.run("recall", question, "--json"))["candidates"][0]["evidenceId"]
         yield home.step("Check a hit against the transcript's bytes, and read around it", "show", locator)
 
-        decision = [
-            "Keep money in integer cents",
-            "-m",
-            "Floats lost a cent on some baskets.",
-            "--cite",
-            locator,
-        ]
-        yield home.step("Record a decision that cites those words", "record", *decision)
+        decision = ["Keep money in integer cents", "-m", "Floats lost a cent on some baskets."]
+        yield home.step("Record a decision that cites those words", "record", *decision, "--cite", locator)
         event = json.loads(home.run("brief", "--json"))["recent_events"][0]["id"][:8]
-        correction = [
-            "Keep money in minor units, per currency",
-            "-m",
-            "Yen has no cents.",
-            "--supersedes",
-            event,
-        ]
-        yield home.step("Correct it later. Nothing is overwritten", "record", *correction)
+        correction = ["Keep money in minor units, per currency", "-m", "Yen has no cents."]
+        yield home.step(
+            "Correct it later. Nothing is overwritten", "record", *correction, "--supersedes", event
+        )
         yield home.step("The next agent starts from what is in force", "brief")
 
         transcript = _TRANSCRIPTS["claude-code.jsonl"]

@@ -72,7 +72,7 @@ def _look(store: Store, conversation: Conversation, seen: _Seen | None, stamp: s
         others = [arrival for arrival in news.arrivals if arrival.actor.conversation != conversation.id]
         return news_text(others), _Seen(news.cursor, stamp)
     briefing = brief.briefing(store, conversation.folder)
-    # A detour through a folder that has no memory does not lose the conversation's place.
+    # A folder with no memory gives an empty cursor. Keep the old one for when the conversation returns.
     return brief_text(briefing), _Seen(briefing.cursor or (seen.cursor if seen else {}))
 
 
@@ -88,7 +88,7 @@ def _load(file: Path) -> _Seen | None:
 
 
 def _forget_old(folder: Path) -> None:
-    """One conversation in sixteen does this, by the first digit of its file's name."""
+    """Delete cursors long unused. To save time, only one new conversation in sixteen calls this."""
     for entry in os.scandir(folder):
         with suppress(FileNotFoundError):
             if entry.stat().st_mtime < time.time() - _CURSOR_KEPT_S:

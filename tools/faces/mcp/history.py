@@ -5,19 +5,13 @@ import time
 import uuid
 from collections import OrderedDict
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 from memkit.store.store import Store
 from memkit.tools.common.arguments import Request, request_of, schema_of
 from memkit.tools.faces.mcp import failures
 from memkit.tools.faces.mcp.spec import Call, Reply, Tool
 from memkit.tools.history.arguments import InspectRequest, RecallRequest
-
-if TYPE_CHECKING:
-    from memkit.tools.history.inspect import Inspection
-    from memkit.tools.history.recall import Recall
-
-R = TypeVar("R", "Recall", "Inspection")
 
 _HEADING = re.compile(r"^memkit ((?:recall|inspection|status): )", re.MULTILINE)
 _WORKFLOW_LIFETIME_S = 600
@@ -58,7 +52,7 @@ class _Face:
         from memkit.tools.history.results import timestamp
 
         started, request = time.perf_counter(), request_of(call.arguments, RecallRequest)
-        result = self._renamed(recall(self._store, request))
+        result = recall(self._store, request)
         fields = result.as_dict()
         if request.debug_timing:
             workflow, expires, elapsed = (
@@ -83,7 +77,7 @@ class _Face:
         from memkit.tools.history.render import inspection_text
 
         started, request = time.perf_counter(), request_of(call.arguments, InspectRequest)
-        result = self._renamed(inspect(self._store, request))
+        result = inspect(self._store, request)
         fields = result.as_dict()
         if request.debug_timing:
             fields["timing"] = self._inspect_timing(request.workflow_id, _since(started))
@@ -107,13 +101,10 @@ class _Face:
             }
         return timing | {"warning": "That workflow is unknown or has expired."} if workflow else timing
 
-    def _renamed(self, result: R) -> R:
-        if result.next and result.next.action == "call":
-            result.next.target = result.next.target.replace("memkit", self._prefix)
-        return result
-
     def _reply(self, fields: dict[str, Any], text: str) -> Reply:
         if self._prefix == "mooncite":
+            if (step := fields.get("next")) and step["action"] == "call":
+                step["target"] = step["target"].replace("memkit", "mooncite")
             text = _HEADING.sub(r"Mooncite \1", text).replace("Next: memkit_", "Next: mooncite_")
         return Reply(fields, text + (f"\nTiming: {fields['timing']}" if "timing" in fields else ""))
 

@@ -21,7 +21,7 @@ _BACKGROUND_DELAY_S = 1
 
 
 class _Wire:
-    """Stands in for the SDK's two files, whose three thread hops a call each wait behind a busy capture."""
+    """Replaces the SDK's input and output, which change threads thrice a call and so lag in a capture."""
 
     def __init__(self, on_ready: Callable[[], None]) -> None:
         # Stray prints and child processes get the log and an empty input, never the protocol.

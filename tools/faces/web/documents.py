@@ -58,12 +58,5 @@ def _render(
         )
         for v in reversed(found.versions)
     ]
-    return visit.render(
-        template,
-        document=found,
-        item=item,
-        revision=revision,
-        editions=editions,
-        warnings=warnings_of(found),
-        **values,
-    )
+    values |= {"item": item, "revision": revision, "editions": editions, "warnings": warnings_of(found)}
+    return visit.render(template, document=found, **values)

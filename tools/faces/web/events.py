@@ -32,15 +32,9 @@ def timeline(visit: Visit) -> Response:
     found = overview(
         visit.store, OverviewRequest(visit.project.id, wanted, (page - 1) * _PAGE_EVENTS, _PAGE_EVENTS)
     )
+    pager = Pager(page, _PAGE_EVENTS, found.total)
     return visit.render(
-        "timeline.html",
-        events=found.events,
-        related=found.related,
-        chart=chart(found.days),
-        wanted=wanted,
-        is_sifted=any(wanted),
-        types=TYPES,
-        pager=Pager(page, _PAGE_EVENTS, found.total),
+        "timeline.html", **asdict(found), chart=chart(found.days), wanted=wanted, types=TYPES, pager=pager
     )
 
 

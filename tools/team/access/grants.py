@@ -116,7 +116,7 @@ class _Tokens:
             return known[1]
         lost_clock = self._space.lost_rule_clock()
         found, is_whole = self._fold(rules, lost_clock)
-        # A repair adds no record, so what was read past damage is read again at the next call.
+        # An answer that met damage is not kept: a repair adds no record, so nothing would refresh it.
         self._known = (rules, found) if is_whole and not lost_clock else None
         return found
 

@@ -16,7 +16,7 @@ from memkit.tools.common.text import one_line
 from memkit.tools.team.access import grants
 from memkit.tools.team.access.grants import Holder, Revocation, State, Terms, Token
 from memkit.tools.team.principal import READ, WRITE, Principal
-from memkit.tools.team.projects import ensure_registered, open_project
+from memkit.tools.team.projects import bind, open_project, register
 
 
 class ListedToken(msgspec.Struct):
@@ -110,18 +110,14 @@ def _resolve_grants(
         raise UsageError(f"none of those projects has the application {min(unknown)!r}.")
     # A remote caller has no folder to name a project by, so it must be registered before its first write.
     for access in accesses:
-        ensure_registered(store, access, local_actor())
+        if not access.project.registered:
+            with access.space.write(local_actor()) as writer:
+                register(writer, access)
+            bind(access, local_actor())
     return granted
 
 
 def _listed(token: Token) -> ListedToken:
     terms, holder = token.terms, token.holder
-    return ListedToken(
-        holder.client_id,
-        token.state,
-        terms.scopes,
-        holder.applications,
-        token.record.time,
-        terms.expires_at,
-        terms.loaded,
-    )
+    granted = (holder.client_id, token.state, terms.scopes, holder.applications)
+    return ListedToken(*granted, token.record.time, terms.expires_at, from_registry=terms.loaded)
