@@ -18,7 +18,7 @@ from memkit.tools.common.repository import Repository, find_repository, git
 from memkit.tools.common.text import one_line
 
 
-class Place(NamedTuple):
+class WorkingFolder(NamedTuple):
     """A working directory, and the project that it belongs to."""
 
     # The repository's main working tree; outside git, the folder itself.
@@ -51,7 +51,7 @@ class Place(NamedTuple):
         return automatic_registration(name, f"local/{name}", [])
 
 
-def place_of(store: Store, cwd: Path) -> Place:
+def place_of(store: Store, cwd: Path) -> WorkingFolder:
     cwd = cwd.resolve()
     repository = find_repository(cwd)
     if repository is None:
@@ -60,7 +60,7 @@ def place_of(store: Store, cwd: Path) -> Place:
     return place._replace(repository=repository)
 
 
-def locate(store: Store, folder: Path, identity: str | None) -> Place:
+def locate(store: Store, folder: Path, identity: str | None) -> WorkingFolder:
     """The place of a folder and identity that the archive names. The folder may be gone."""
     if identity is None:
         return _locate(store, folder, None, ())
@@ -91,7 +91,7 @@ def id_of(identity: str) -> int:
     return int(key_of(identity)[:12], 16) or 1
 
 
-def _locate(store: Store, folder: Path, identity: str | None, identities: tuple[str, ...]) -> Place:
+def _locate(store: Store, folder: Path, identity: str | None, identities: tuple[str, ...]) -> WorkingFolder:
     links = read_links(store)
     bound = links.get(folder_key(folder))
     if identity is None:
@@ -113,7 +113,7 @@ def _locate(store: Store, folder: Path, identity: str | None, identities: tuple[
     project_id = joined_to(links, project_id)
     former_id = joined_to(links, bound.project) if bound else project_id
     former = None if former_id == project_id else former_id
-    return Place(folder, identity, project_id, own_id, former, identities)
+    return WorkingFolder(folder, identity, project_id, own_id, former, identities)
 
 
 def has_grown(folder: Path, earlier_key: str | None, identity: str) -> bool:

@@ -14,7 +14,7 @@ from memkit.store.errors import MemkitError
 from memkit.store.event import key_of
 from memkit.store.project import Link
 from memkit.store.store import Store
-from memkit.tools.common.project_ids import Place, id_of, place_of
+from memkit.tools.common.project_ids import WorkingFolder, id_of, place_of
 from memkit.tools.common.repository import local_actor
 from memkit.tools.sync import remotes
 from memkit.tools.team.linking import links_of
@@ -60,7 +60,7 @@ def other_ids(store: Store, project_id: int) -> list[int]:
     return [other for other in ids if not store.project(other).exists()]
 
 
-def _expected_ids(place: Place, project_id: int) -> list[int]:
+def _expected_ids(place: WorkingFolder, project_id: int) -> list[int]:
     """Where teammates will look, if they would not find the project under its own id."""
     canonical = place.identities[0]
     if project_id == id_of(canonical):

@@ -17,7 +17,7 @@ from memkit.store.project import LISTING, Link, Listing
 from memkit.store.record import Actor, Record
 from memkit.store.space import Space, Writer
 from memkit.store.store import Store
-from memkit.tools.common.project_ids import Place, joined_to, place_of, project_key
+from memkit.tools.common.project_ids import WorkingFolder, joined_to, place_of, project_key
 from memkit.tools.team.document_copies import copy_versions
 from memkit.tools.team.library import share
 from memkit.tools.team.projects import add_links, linkable_identities, resolve_project
@@ -94,7 +94,7 @@ def unlink(store: Store, cwd: Path, actor: Actor) -> Project:
     return resolve_project(store, cwd)
 
 
-def links_of(store: Store, place: Place, project_id: int) -> list[Link]:
+def links_of(store: Store, place: WorkingFolder, project_id: int) -> list[Link]:
     """What makes the place, and its repository's other clones, use that project."""
     of_repository = [Link(key_of(identity), project_id) for identity in linkable_identities(store, place)]
     return [*of_repository, replace(place.link, project=project_id)]

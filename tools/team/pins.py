@@ -17,7 +17,7 @@ from memkit.store.errors import MemkitError, Refusal
 from memkit.store.event import PIN_CHARACTERS_MAX, Locator, Pin, SourceRef, key_of
 from memkit.store.snapshot import Project as ConversationProject
 from memkit.store.store import Store
-from memkit.tools.common.project_ids import Place, has_grown, locate, place_of
+from memkit.tools.common.project_ids import WorkingFolder, has_grown, locate, place_of
 from memkit.tools.common.text import choices
 from memkit.tools.team import checks
 from memkit.tools.team.principal import Principal
@@ -111,7 +111,7 @@ def _checked(store: Store, cited: CitedWords) -> CitedWords:
     return cited
 
 
-def _pin(store: Store, ref: str, project_id: int | None, place: Place | None) -> Pin:
+def _pin(store: Store, ref: str, project_id: int | None, place: WorkingFolder | None) -> Pin:
     """With a `project_id`, the conversation must belong to that project."""
     from memkit.tools.history.citation import cite
 
@@ -129,7 +129,9 @@ def _pin(store: Store, ref: str, project_id: int | None, place: Place | None) ->
     return _shareable(pin, citation.secrets)
 
 
-def _belongs(store: Store, project: ConversationProject, project_id: int, place: Place | None) -> bool:
+def _belongs(
+    store: Store, project: ConversationProject, project_id: int, place: WorkingFolder | None
+) -> bool:
     if locate(store, Path(project.folder), project.identity).project_id == project_id:
         return True
     # The conversation may be older than the repository's first commit or remote.

@@ -13,7 +13,7 @@ from memkit.store.project import LINK, REGISTRATION, Link, Registered
 from memkit.store.record import Actor
 from memkit.store.space import Space, Writer
 from memkit.store.store import Store
-from memkit.tools.common.project_ids import Place, id_of, joined_to, place_of
+from memkit.tools.common.project_ids import WorkingFolder, id_of, joined_to, place_of
 from memkit.tools.common.text import choices
 from memkit.tools.team.principal import READ, Principal
 
@@ -33,7 +33,7 @@ class ProjectAccess(NamedTuple):
     # None for all of them.
     applications: frozenset[str] | None
     # Set when it is the project of the owner's working directory.
-    place: Place | None
+    place: WorkingFolder | None
 
     @property
     def space(self) -> Space:
@@ -134,7 +134,7 @@ def bind(access: ProjectAccess, actor: Actor) -> None:
     add_links(store, [link for link in wanted if links.get(link.place) != link], actor)
 
 
-def linkable_identities(store: Store, place: Place) -> list[str]:
+def linkable_identities(store: Store, place: WorkingFolder) -> list[str]:
     """The clone's own spelling, which an older memkit looks up, and the canonical one, for other clones."""
     if place.identity is None:
         return []
@@ -152,7 +152,7 @@ def add_links(store: Store, links: list[Link], actor: Actor) -> None:
                     writer.commit_rule(LINK, data=link)
 
 
-def link_advice(store: Store, place: Place | None) -> list[str]:
+def link_advice(store: Store, place: WorkingFolder | None) -> list[str]:
     """Warnings for a folder whose memory is probably under another id."""
     if place is None:
         return []
@@ -175,7 +175,7 @@ def link_advice(store: Store, place: Place | None) -> list[str]:
     ]
 
 
-def _split_off(store: Store, place: Place) -> list[int]:
+def _split_off(store: Store, place: WorkingFolder) -> list[int]:
     """The projects that an older memkit made for the same repository, since it took them for two."""
     written = [i for i in map(id_of, place.identities) if i != place.own_id and store.project(i).exists()]
     links = read_links(store) if written and place.project_id == place.own_id else None
@@ -188,7 +188,7 @@ def _as_id(name: str | int | None) -> int | None:
     return name if type(name) is int and 1 <= name <= PROJECT_ID_MAX else None
 
 
-def _find(store: Store, principal: Principal, place: Place | None, name: str | int | None) -> Project:
+def _find(store: Store, principal: Principal, place: WorkingFolder | None, name: str | int | None) -> Project:
     project_id = _as_id(name)
     if place and (name in (None, "") or project_id == place.project_id):
         return _project_at(store, place)
@@ -209,7 +209,7 @@ def _find(store: Store, principal: Principal, place: Place | None, name: str | i
     )
 
 
-def _project_at(store: Store, place: Place) -> Project:
+def _project_at(store: Store, place: WorkingFolder) -> Project:
     project = read_project(store, place.project_id)
     return project if project.registered else unregistered(place.project_id, place.registration)
 
