@@ -16,7 +16,7 @@ from typing import ClassVar, TypeVar
 
 import msgspec
 
-from memkit.store.errors import Busy, StoreUnavailable
+from memkit.store.errors import Busy, MemkitError, StoreUnavailable
 from memkit.store.log import Cursor
 from memkit.store.record import Record, parse
 from memkit.store.space import Space
@@ -37,7 +37,7 @@ _OTHER_VERSION_KEPT_S = 7 * 86400
 _OPEN_MAX = 16
 
 
-class Unusable(Exception):
+class Unusable(MemkitError):
     """The cache is damaged, or cannot get from its state to the log's. It is rebuilt."""
 
 

@@ -16,6 +16,7 @@ from typing import Any
 import msgspec
 
 from memkit.projections.formats.values import OBJECT, decode
+from memkit.store.errors import MemkitError
 
 _BUSY_SECONDS = 2
 _TABLES = {"session", "message", "part"}
@@ -25,7 +26,7 @@ _MAY_HOLD_CONVERSATIONS = re.compile(
 )
 
 
-class UnknownSchema(Exception):
+class UnknownSchema(MemkitError):
     """Its message follows the database's name."""
 
 

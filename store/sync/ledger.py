@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from memkit.store.errors import StoreUnavailable
+from memkit.store.errors import MemkitError, StoreUnavailable
 from memkit.store.log import Cursor, Log
 from memkit.store.record import Record, parse
 from memkit.store.sync.segment import Segment
@@ -67,7 +67,7 @@ class Progress(msgspec.Struct):
     versions_screened_for: str = ""
 
 
-class LedgerLost(Exception):
+class LedgerLost(MemkitError):
     """The ledger was damaged or out of date, and has been removed."""
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 
 from memkit.store.blobs import hash_of
-from memkit.store.errors import Damaged
+from memkit.store.errors import Damaged, MemkitError
 from memkit.store.logfile import LINE_BYTES_MAX
 from memkit.store.record import Hash, Record, parse
 
@@ -21,7 +21,7 @@ _BLOBS_MAX = 300_000
 _HEADER_BYTES_MAX = 24 * 1024 * 1024
 
 
-class NewerSegment(Exception):
+class NewerSegment(MemkitError):
     pass
 
 

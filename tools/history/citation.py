@@ -5,20 +5,11 @@ from typing import Literal, NamedTuple
 from memkit.projections.evidence.locator import Locator
 from memkit.projections.evidence.view import View
 from memkit.projections.secrets import Secret, find_secrets
-from memkit.store.errors import MemkitError
 from memkit.store.snapshot import Project
 from memkit.store.store import Store
-from memkit.tools.history.inspect import Outcome, Unresolved, find_spans, read_any
+from memkit.tools.history.inspect import Unresolved, find_spans, read_any
 from memkit.tools.history.live import SourceState, check_live
 from memkit.tools.history.results import SpanFacts, span_facts, with_fresh_view
-
-
-class Uncitable(MemkitError):
-    """`outcome` is what inspect would answer."""
-
-    def __init__(self, outcome: Outcome, message: str) -> None:
-        super().__init__(message)
-        self.outcome = outcome
 
 
 class Citation(NamedTuple):
@@ -60,20 +51,17 @@ def cite(store: Store, evidence_id: str) -> Citation:
 
 
 def cite_in(view: View, evidence_id: str) -> Citation:
-    try:
-        locator, spans = find_spans(view, evidence_id)
-        live = check_live(view, spans)
-        span, entry, text, _ = read_any(view, spans, live)
-    except Unresolved as failure:
-        raise Uncitable(failure.outcome, str(failure)) from None
+    locator, spans = find_spans(view, evidence_id)
+    live = check_live(view, spans)
+    span, entry, text, _ = read_any(view, spans, live)
     if view.shape(span).echo:
-        raise Uncitable(
+        raise Unresolved(
             "excluded", "That is memkit's own output, which is not evidence. Cite what it quotes."
         )
     cited = locator.range if isinstance(locator, Locator) else None
     start, end = cited or (0, len(text))
     if not start < end <= len(text):
-        raise Uncitable("unavailable", f"The range does not lie within the text's {len(text)} characters.")
+        raise Unresolved("unavailable", f"The range does not lie within the text's {len(text)} characters.")
     return Citation(
         locator=str(view.locator(span)._replace(range=cited)),
         text=text[start:end],

@@ -12,7 +12,7 @@ from memkit.projections.evidence.tables import Span
 from memkit.projections.evidence.view import View
 from memkit.projections.formats.model import Entry
 from memkit.projections.secrets import find_secrets
-from memkit.store.errors import Damaged
+from memkit.store.errors import Damaged, MemkitError
 from memkit.store.store import Store
 from memkit.tools.history.arguments import InspectRequest
 from memkit.tools.history.excerpt import opening, page, shown_path
@@ -76,7 +76,7 @@ class Paging(NamedTuple):
     raw: bool = False
 
 
-class Unresolved(Exception):
+class Unresolved(MemkitError):
     def __init__(self, outcome: Outcome, message: str = "") -> None:
         super().__init__(message or _MEANINGS[outcome])
         self.outcome = outcome

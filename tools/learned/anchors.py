@@ -26,7 +26,7 @@ from memkit.store.errors import Damaged, UsageError
 from memkit.store.snapshot import Project
 from memkit.store.store import Store
 from memkit.tools.common.text import one_line
-from memkit.tools.history.citation import Uncitable, cite_in
+from memkit.tools.history.citation import cite_in
 from memkit.tools.history.inspect import Unresolved, find_spans, inspect_in, read_any
 from memkit.tools.history.live import SourceState, check_live
 from memkit.tools.history.refresh import Coverage
@@ -93,7 +93,7 @@ def copies_of(view: View, evidence_id: str) -> list[Anchor]:
     shown = one_line(evidence_id, 200)
     try:
         citation = cite_in(view, evidence_id)
-    except Uncitable as failure:
+    except Unresolved as failure:
         raise UsageError(f"{shown} cannot be verified: it inspects as {failure.outcome}. {failure}") from None
     _, spans = find_spans(view, evidence_id)
     anchors = []

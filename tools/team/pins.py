@@ -91,11 +91,12 @@ def with_pin_states(store: Store, principal: Principal, event: Event) -> Event:
 
 def is_archived(store: Store, locator: str) -> bool:
     """Whether this store's history knows the locator, even as erased or hidden."""
-    from memkit.tools.history.citation import Uncitable, cite
+    from memkit.tools.history.citation import cite
+    from memkit.tools.history.inspect import Unresolved
 
     try:
         return store.history.exists() and bool(cite(store, locator))
-    except Uncitable as failure:
+    except Unresolved as failure:
         return failure.outcome not in ("unavailable", "corrupt")
 
 
