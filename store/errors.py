@@ -2,9 +2,23 @@
 
 MemkitError
   UsageError        the call was wrong, or needs a confirmation
+    InvalidScope    a search names a project or conversation that cannot be meant
+  Refusal           has a `code` that a contract names, and `advice`
   StoreUnavailable  the store cannot be opened or written
   Busy              another process holds a lock that the caller chose not to wait for
   Damaged           stored bytes are missing or fail their hash
+    Erased          on purpose
+    Oversized       a remote's object is over the limit
+    OtherSpace      a remote's segment belongs to another project
+  Unusable          a cache must be rebuilt
+  Unreadable        a transcript cannot be read
+    Gone            it has vanished
+  UnknownSchema     a client's database has unknown tables
+  Unresolved        a locator leads to no text
+  RemoteError       a remote cannot be reached, read or written
+  NewerSegment      a newer memkit wrote to the remote
+  LedgerLost        sync's cache must be rebuilt
+  BadReply          a team server's answer is unusable
 """
 
 import errno
