@@ -43,3 +43,14 @@ def test_it_installs_and_runs_away_from_the_checkout(machine, way):
             if p.is_file() and p.suffix != ".pyc"
         }
         assert [path for path in shipped if not (packages / "memkit" / path).exists()] == []
+
+    (machine.home / "use.py").write_text(
+        "from memkit import open_store\nopen_store().brief().decisions[0].titel\n"
+    )
+    mypy = [sys.executable, "-m", "mypy", "--strict", "--python-executable", venv / "bin/python", "use.py"]
+    checked, ran = (
+        subprocess.run(command, env=machine.env, capture_output=True, text=True)
+        for command in (mypy, [venv / "bin/python", "use.py"])
+    )
+    assert '"Event" has no attribute "titel"' in checked.stdout and "Found 1 error" in checked.stdout
+    assert "IndexError" in ran.stderr

@@ -280,6 +280,8 @@ def test_the_installed_program_outlives_its_clone_and_a_newer_clone_replaces_it(
     write(home / "project/click.py", "raise SystemExit('hijacked')")
     options = {"cwd": home / "project", "env": machine.env | {"PYTHONPATH": "."}, "text": True}
     assert subprocess.check_output([home / ".local/bin/memkit", "--version"], **options) == "memkit 7.0.200\n"
+    [copy] = home.glob(".local/lib/memkit/7.0.200-*")
+    subprocess.run([copy / "bin/python", "-I", "-c", "from memkit import open_store"], check=True)
 
 
 def test_a_memkit_that_a_package_manager_keeps_is_registered_where_it_is(machine, home):

@@ -124,6 +124,8 @@ def remove_copies(keep: list[Path | None]) -> None:
 
 
 def _source_files() -> Iterator[tuple[Path, Path]]:
+    for top in ("__init__.py", "py.typed"):
+        yield _PACKAGES[-1] / "api/top_level" / top, Path("memkit", top)
     for package in _PACKAGES:
         for file in sorted(package.rglob("*")):
             name = file.relative_to(package)

@@ -1,0 +1,1 @@
+../../../tools/api/top_level/__init__.py
