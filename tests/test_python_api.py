@@ -77,12 +77,13 @@ def test_results_are_those_of_the_tools(machine):
         datetime(2001, 1, 1, 12, tzinfo=UTC),
     )
     Chat(machine, shop).assistant("A quokka.")
+    machine.git(shop, "config", "user.name", "Test Author")
     with memkit.open_store(path, folder=shop) as store:
         event = store.record(**EVENT, occurred_at=noon).event
         brief, found = store.brief(), store.recall("quokka", after=noon)
         assert store.recall("quokka", before=noon).candidates == []
     assert (event.occurred_at, brief.decisions) == (noon.isoformat(), [event])
-    assert event.actor.endswith(" via python") and not machine.store.exists()
+    assert event.actor == "Test Author via python" and not machine.store.exists()
     assert msgspec.to_builtins(brief) == Desk(path, shop).call("get_project_brief")
     assert msgspec.to_builtins(found) == Desk(path, shop).call("memkit_recall", query="quokka")
 

@@ -122,8 +122,10 @@ def login() -> str:
         return f"uid {os.getuid()}"
 
 
-def local_actor(client: str | None = None, conversation: str | None = None) -> Actor:
-    return Actor(_person(os.getcwd()), client, conversation)
+def local_actor(
+    client: str | None = None, conversation: str | None = None, folder: Path | None = None
+) -> Actor:
+    return Actor(_person(str(folder or os.getcwd())), client, conversation)
 
 
 @cache

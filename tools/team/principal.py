@@ -50,4 +50,6 @@ class Principal:
 
     def actor(self) -> Actor:
         """What a remote caller says about itself is not recorded: only its token vouches for it."""
-        return local_actor(self.client, self.conversation) if self.is_owner else Actor(client=self.client_id)
+        if not self.is_owner:
+            return Actor(client=self.client_id)
+        return local_actor(self.client, self.conversation, self.folder)
