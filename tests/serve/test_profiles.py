@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 from mcp import MCPError
@@ -114,3 +116,14 @@ def test_learned_memory_adds_four_tools_once_it_is_on(machine):
     hints = {tool["name"].removeprefix("memkit_"): tool["annotations"] for tool in tools}
     assert [name for name in hints if not hints[name]["readOnlyHint"]] == ["memory_write", "memory_delete"]
     assert (len(hints), [name for name in hints if hints[name]["destructiveHint"]]) == (7, ["memory_delete"])
+
+
+def test_listing_the_tools_loads_no_search_and_no_history_operation(machine):
+    machine.run("memory", "enable")
+    code = """import pathlib, sys
+from memkit.store.store import Store
+from memkit.tools.faces.mcp.profiles import owner_offers
+print(len(owner_offers(Store(pathlib.Path("store")), "all", False)), *sys.modules)"""
+    offered, *modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    heavy = {"tantivy", "memkit.tools.history.recall", "memkit.tools.learned.write"}
+    assert offered == "15" and not heavy & set(modules)

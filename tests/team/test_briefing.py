@@ -2,6 +2,8 @@ import subprocess
 import sys
 from contextlib import ExitStack
 
+import msgspec
+
 from memkit.projections.cache import discard_caches
 from memkit.projections.team import news as news_reader
 from memkit.tools.team.brief import briefing, news_since
@@ -23,6 +25,15 @@ def test_the_briefing_has_this_branchs_handoff_and_the_corrections(machine, shop
     seen = briefing(agent.store, shop)
     assert titles(seen.branch_handoffs) == titles(seen.corrections) == ["On main, corrected"]
     assert titles(seen.brief.handoffs) == ["On feature"] * 3
+
+
+def test_the_hook_gets_the_brief_of_the_tool_even_with_a_damaged_event(shop, agent):
+    agent.record("Sound")
+    agent.record("Damaged")
+    agent.space.blobs.path(list(agent.space.records())[-1].blobs[0]).write_bytes(b"junk")
+    seen = briefing(agent.store, shop).brief
+    assert msgspec.to_builtins(seen) == agent.brief()
+    assert titles(seen.decisions) == ["Sound"] and "fails its hash" in seen.warnings[0]
 
 
 def test_news_follows_arrival_and_survives_a_rebuild(machine, shop, agent):
