@@ -70,6 +70,7 @@ async def test_mooncite_gets_a_short_reply_and_the_whole_as_a_resource(machine):
         reply = await session.call_tool("mooncite_recall", {"query": "quokka", "limit": 8})
         short, link = reply.structured_content, reply.content[1]
         detail = short["resultDetail"]
+        assert short["next"]["target"] == "mooncite_inspect" and "memkit_" not in reply.content[0].text
         assert (detail["inlineCandidates"], detail["totalCandidates"], detail["complete"]) == (3, 8, False)
         assert [len(candidate["excerpt"]) for candidate in short["candidates"]] == [640] * 3
         assert (link.type, link.uri) == ("resource_link", detail["fullResult"]["uri"])

@@ -5,13 +5,16 @@ import time
 import uuid
 from collections import OrderedDict
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from memkit.store.store import Store
 from memkit.tools.common.arguments import Request, request_of, schema_of
 from memkit.tools.faces.mcp import failures
 from memkit.tools.faces.mcp.spec import Call, Reply, Tool
 from memkit.tools.history.arguments import InspectRequest, RecallRequest
+
+if TYPE_CHECKING:
+    from memkit.tools.history.results import Next
 
 _HEADING = re.compile(r"^memkit ((?:recall|inspection|status): )", re.MULTILINE)
 _WORKFLOW_LIFETIME_S = 600
@@ -53,6 +56,7 @@ class _Face:
 
         started, request = time.perf_counter(), request_of(call.arguments, RecallRequest)
         result = recall(self._store, request)
+        self._rename(result.next)
         fields = result.as_dict()
         if request.debug_timing:
             workflow, expires, elapsed = (
@@ -78,6 +82,7 @@ class _Face:
 
         started, request = time.perf_counter(), request_of(call.arguments, InspectRequest)
         result = inspect(self._store, request)
+        self._rename(result.next)
         fields = result.as_dict()
         if request.debug_timing:
             fields["timing"] = self._inspect_timing(request.workflow_id, _since(started))
@@ -101,10 +106,12 @@ class _Face:
             }
         return timing | {"warning": "That workflow is unknown or has expired."} if workflow else timing
 
+    def _rename(self, step: "Next | None") -> None:
+        if step and step.action == "call":
+            step.target = step.target.replace("memkit", self._prefix)
+
     def _reply(self, fields: dict[str, Any], text: str) -> Reply:
         if self._prefix == "mooncite":
-            if (step := fields.get("next")) and step["action"] == "call":
-                step["target"] = step["target"].replace("memkit", "mooncite")
             text = _HEADING.sub(r"Mooncite \1", text).replace("Next: memkit_", "Next: mooncite_")
         return Reply(fields, text + (f"\nTiming: {fields['timing']}" if "timing" in fields else ""))
 
