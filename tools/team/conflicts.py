@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from memkit.projections.team.documents import read_documents
 from memkit.projections.team.event import Event
 from memkit.projections.team.project import read_project
 from memkit.projections.team.view import Conflict, View, ask
@@ -14,6 +13,9 @@ _WARNINGS_MAX = 5
 
 def conflicts(store: Store, project_id: int) -> list[str]:
     """Among the project's events, its documents, and the library documents that it lists."""
+    # Imported late, since a hook loads this module and reads no document.
+    from memkit.projections.team.documents import read_documents
+
     listed = read_project(store, project_id).listed()
     documents = [
         *read_documents(store, project_id).values(),
