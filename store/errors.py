@@ -13,7 +13,6 @@ MemkitError
   Unusable          a cache must be rebuilt
   Unreadable        a transcript cannot be read
     Gone            it has vanished
-  UnknownSchema     a client's database has unknown tables
   Unresolved        a locator leads to no text
   RemoteError       a remote cannot be reached, read or written
   NewerSegment      a newer memkit wrote to the remote
@@ -22,6 +21,7 @@ MemkitError
 """
 
 import errno
+from typing import Literal
 
 
 class MemkitError(Exception):
@@ -68,3 +68,16 @@ def explain(error: BaseException) -> str:
         return str(error)
     place = f": {error.filename}" if error.filename else ""
     return f"{error.strerror or error}{place}. {_ADVICE.get(error.errno or 0, '')}".rstrip()
+
+
+# `access` may pass without the file changing, so such a file is tried again.
+# `foreign`: it is another client's transcript.
+Fault = Literal["access", "content", "limit", "foreign"]
+
+
+class Unreadable(MemkitError):
+    """The file is damaged, closed to us or past a limit. The message follows its name."""
+
+    def __init__(self, message: str, fault: Fault = "content") -> None:
+        super().__init__(message)
+        self.fault: Fault = fault

@@ -8,7 +8,7 @@ from itertools import product
 from memkit.projections.evidence.query import Query
 from memkit.projections.evidence.tables import ROLE_KEYS, Span
 from memkit.projections.evidence.view import Thread, View
-from memkit.projections.formats.recognise import EXPORTS
+from memkit.projections.formats.registry import origin_named
 from memkit.store.errors import Damaged
 
 _PASSAGE_CHARACTERS = 200
@@ -52,7 +52,7 @@ def _split(view: View, spans: list[Span]) -> list[list[Span]]:
 def _precedence(view: View, span: Span) -> tuple[object, ...]:
     """The earliest copy leads, but one that a live file may still hold comes before one rewritten since."""
     strand, position = view.strand(span.strand), view.position(span)
-    age = -strand.modified_ms if position[0] in EXPORTS else 0
+    age = -strand.modified_ms if origin_named(position[0]).is_export else 0
     return not strand.is_latest, span.time_ms is None, span.time_ms, age, position
 
 

@@ -6,11 +6,8 @@ from contextlib import suppress
 from memkit.projections.evidence.strands import Strand
 from memkit.projections.evidence.tables import Span, thread_range
 from memkit.projections.evidence.view import View
-from memkit.projections.formats.recognise import EXPORTS
+from memkit.projections.formats.registry import origin_named
 from memkit.store.errors import Damaged
-
-# It writes a message again whenever the message changes, so one file holds several versions.
-_RESTATING_ORIGIN = "gemini"
 
 
 def in_reading_order(view: View, thread: int) -> list[Span]:
@@ -18,7 +15,7 @@ def in_reading_order(view: View, thread: int) -> list[Span]:
     spans = [span for span in view.spans_of(thread) if not view.shape(span).echo]
     if len({span.strand for span in spans}) > 1:
         spans = _by_time(spans)
-    elif view.thread(thread).origin != _RESTATING_ORIGIN:
+    elif not origin_named(view.thread(thread).origin).restates_messages:
         return sorted(spans, key=lambda span: (span.line, span.offset))
     return _said_once(view, spans)
 
@@ -29,7 +26,7 @@ def window(view: View, target: Span, each_side: int) -> tuple[list[Span], list[S
         return [], []
     versions = versions_of(view, target)
     is_newest = versions[0].id == target.strand and versions[0].is_latest
-    if is_newest and view.thread(target.thread).origin != _RESTATING_ORIGIN:
+    if is_newest and not origin_named(view.thread(target.thread).origin).restates_messages:
         return _window_in_strand(view, target, each_side)
     # A later version took the neighbours along, or says them again in other bytes.
     strands = {strand.id for strand in versions}
@@ -44,7 +41,7 @@ def window(view: View, target: Span, each_side: int) -> tuple[list[Span], list[S
 def versions_of(view: View, target: Span) -> list[Strand]:
     """The target's file as it has been, wherever it lay: the latest first. Exports go by many names."""
     name = view.strand(target.strand).path.rpartition("/")[2]
-    is_export = view.thread(target.thread).origin in EXPORTS
+    is_export = origin_named(view.thread(target.thread).origin).is_export
     found = [s for s in view.strands_of(target.thread) if is_export or s.path.rpartition("/")[2] == name]
     return sorted(found, key=lambda strand: not strand.is_latest)
 
@@ -100,7 +97,7 @@ def _said_once(view: View, spans: list[Span], keep: int | None = None) -> list[S
     repeats: Counter[tuple[object, ...]] = Counter()
     for span in spans:
         key: tuple[object, ...]
-        if view.thread(span.thread).origin == _RESTATING_ORIGIN:
+        if origin_named(view.thread(span.thread).origin).restates_messages:
             key = (span.entry, view.shape(span).part)
         else:
             said = (span.time_ms, span.text_hash)

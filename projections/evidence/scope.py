@@ -6,7 +6,7 @@ import tantivy
 from tantivy import Occur
 
 from memkit.projections.evidence.tables import ROLE_KEYS, Span, Tag, index_time
-from memkit.projections.evidence.view import Thread, View
+from memkit.projections.evidence.view import View
 from memkit.store.errors import UsageError
 
 
@@ -80,26 +80,3 @@ class Scope:
             and (self.threads is None or span.thread in self.threads)
             and (self.role is None or ROLE_KEYS[self.role] == ROLE_KEYS[self.view.shape(span).role])
         )
-
-
-def threads_of_session(view: View, session_id: str) -> list[Thread]:
-    """By the `sessionId` of a result, or by the client's own id where that is unique."""
-    origin, root_hash, bare = [*session_id.split(":", 2), "", ""][:3]
-    if bare and len(root_hash) == 64:
-        prefix = f"{origin}:{root_hash}:"
-        threads = view.threads("session = ? AND origin = ?", bare, origin)
-        roots = threads + view.threads(
-            "id IN (SELECT min(id) FROM threads WHERE origin = ? GROUP BY root)", origin
-        )
-        root = next(
-            (t.root for t in roots for mode in (True, False) if t.qualified(mode).startswith(prefix)), None
-        )
-        if root is None:
-            raise InvalidScope("session_id belongs to a root that is unknown or was removed.")
-        return [thread for thread in threads if thread.root == root]
-    threads = view.threads("session = ?", session_id)
-    choices = sorted({thread.qualified(True): thread.qualified() for thread in threads}.values())
-    if len(choices) != 1:
-        cause = f"fits several conversations: {', '.join(choices[:4])}" if choices else "is not known"
-        raise InvalidScope(f"session_id {cause}. Copy `sessionId` from a result.")
-    return threads

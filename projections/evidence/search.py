@@ -13,7 +13,7 @@ from memkit.projections.evidence.ranking import Hit, rank
 from memkit.projections.evidence.retrieval import Retrieval
 from memkit.projections.evidence.scope import Scope
 from memkit.projections.evidence.scoring import NEIGHBOUR_WEIGHTS, Scorer
-from memkit.projections.evidence.tables import ACTIVITY_BIT, Span
+from memkit.projections.evidence.tables import ACTIVITY_BIT, Span, Tag
 from memkit.projections.search.analysis import indexable
 from memkit.store.errors import Damaged
 
@@ -37,6 +37,14 @@ class Search:
             return self._by_relevance()
         either = [(Occur.Should, q) for f in ("message", "activity") if (q := self.retrieval.any_term(f))]
         return self.by_time(tantivy.Query.boolean_query(either), order, collapse=True) if either else []
+
+    def with_keys(self, keys: list[int], order: Order) -> list[Span]:
+        """The first texts, by time, of these places or threads."""
+        wanted = tantivy.Query.term_set_query(self._view.schema, "key", keys)
+        evidence = wanted.and_must_not_match(
+            tantivy.Query.term_query(self._view.schema, "key", int(Tag.ECHO))
+        )
+        return [hit.span for hit in self.by_time(evidence, order, collapse=False)]
 
     def by_time(self, query: tantivy.Query, order: Order, *, collapse: bool) -> list[Hit]:
         view, groups = self._view, list[list[Span]]()

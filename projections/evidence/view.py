@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import msgspec
 import tantivy
@@ -15,12 +15,12 @@ from memkit.projections.evidence import strands
 from memkit.projections.evidence.locator import Locator, record_digest
 from memkit.projections.evidence.projects import ProjectName
 from memkit.projections.evidence.strands import Strand
-from memkit.projections.evidence.tables import Shape, Span, thread_range
+from memkit.projections.evidence.tables import ACTIVITY_BIT, Shape, Span, thread_range
 from memkit.projections.formats.model import Entry
-from memkit.projections.formats.registry import reader_for
+from memkit.projections.formats.registry import origin_named, reader_for
 from memkit.projections.rules import Rules
 from memkit.store.errors import Damaged
-from memkit.store.snapshot import Project, Source
+from memkit.store.snapshot import Chunk, Project, Source
 
 
 class Thread(NamedTuple):
@@ -38,7 +38,9 @@ class Thread(NamedTuple):
 
     def qualified(self, automatic: bool | None = None) -> str:
         """The contract's `sessionId`. There, Pi and OMP roots always count as configured."""
-        automatic = self.automatic and self.origin not in ("pi", "omp") if automatic is None else automatic
+        automatic = (
+            self.automatic and origin_named(self.origin).has_automatic_ids if automatic is None else automatic
+        )
         mode = "automatic" if automatic else "configured"
         root_hash = sha256(f"source-authorization-v1\0{self.root}\0{mode}".encode()).hexdigest()
         return f"{self.origin}:{root_hash}:{self.session}"
@@ -130,6 +132,52 @@ class View:
         """Those in roots that are not hidden."""
         found = map(Thread._make, self.db.execute(f"SELECT * FROM threads WHERE {where} ORDER BY id", values))
         return [thread for thread in found if not self.rules.hides(thread.origin, thread.root)]
+
+    def threads_of_sessions(self, session: str, *, is_prefix: bool) -> list[Thread]:
+        """Also those in hidden roots."""
+        last = session + "\U0010ffff" if is_prefix else session
+        rows = self.db.execute(
+            "SELECT * FROM threads WHERE session BETWEEN ? AND ? ORDER BY id", (session, last)
+        )
+        return list(map(Thread._make, rows))
+
+    def one_thread_of_each_root(self) -> list[Thread]:
+        return self.threads("id IN (SELECT min(id) FROM threads GROUP BY origin, root)")
+
+    def all_strands(self) -> list[Strand]:
+        """In the order in which they began."""
+        return [Strand(*row) for row in self.db.execute(f"SELECT {strands.COLUMNS} FROM strands ORDER BY id")]
+
+    @property
+    def has_history(self) -> bool:
+        return self.searcher.num_docs > 0
+
+    def next_version(self, strand: Strand) -> int | None:
+        """The strand that began when this one's file was rewritten."""
+        later = "SELECT min(id) FROM strands WHERE key = ? AND id > ?"
+        return cast("int | None", self.db.execute(later, (strand.key, strand.id)).fetchone()[0])
+
+    def last_message_ms(self, thread: int) -> int | None:
+        first = thread_range(thread)[0]
+        rows = self.db.execute(
+            "SELECT time_ms FROM spans WHERE id BETWEEN ? AND ? AND time_ms NOT NULL "
+            "ORDER BY id DESC LIMIT 1",
+            (first, first + ACTIVITY_BIT - 1),
+        )
+        return next((time_ms for (time_ms,) in rows), None)
+
+    def chunks_of(self, strand: int) -> list[Chunk]:
+        return strands.chunks_of(self.db, strand)
+
+    def threads_in(self, strand: int) -> list[Thread]:
+        rows = self.db.execute("SELECT thread FROM thread_strands WHERE strand = ?", (strand,))
+        return [self.thread(thread) for [thread] in rows.fetchall()]
+
+    def spans_in(self, strand: int) -> list[Span]:
+        own = (span for thread in self.threads_in(strand) for span in self.spans_of(thread.id))
+        return sorted(
+            (span for span in own if span.strand == strand), key=lambda span: (span.offset, span.id)
+        )
 
     def is_hidden(self, span: Span) -> bool:
         place = self.place(span.place)

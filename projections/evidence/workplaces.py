@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from memkit.projections.evidence.projects import normal_path
-from memkit.projections.formats.recognise import repository_named
+from memkit.projections.formats.registry import origin_named
 from memkit.projections.identity import identity_as_written
 from memkit.store.errors import Damaged
 from memkit.store.snapshot import Project, Source, reader_path
@@ -19,9 +19,10 @@ class Workplaces:
         name = reader_path(source.path, source.member).partition("/")[0]
         self._named = dict(source.projects) or {name: Project(name)}
         self.first: Workplace = next(iter(self._named.items()))
-        if source.origin == "codex" and source.projects and self.first[1].identity is None:
+        origin = origin_named(source.origin)
+        if origin.names_repository and source.projects and self.first[1].identity is None:
             with suppress(Damaged):
-                if identity := identity_as_written(repository_named(source.origin, head()) or ""):
+                if identity := identity_as_written(origin.repository_named(head()) or ""):
                     self.first = (self.first[0], Project(self.first[1].folder, identity))
                     self._named[self.first[0]] = self.first[1]
 

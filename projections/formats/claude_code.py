@@ -1,15 +1,19 @@
 """Claude Code: a tree of `user` and `assistant` records, with other records as links."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct, field
 
 from memkit.projections.formats.echoes import command_runs_memkit
+from memkit.projections.formats.home import Home, Root
 from memkit.projections.formats.lines import LineReader, LineState
-from memkit.projections.formats.model import Entry, Found, Session, Text, Title
-from memkit.projections.formats.recognise import session_in_path, stem_of
+from memkit.projections.formats.model import Entry, Found, Reader, Session, Text, Title
+from memkit.projections.formats.origin import Origin, json_key, stem_of
+from memkit.projections.formats.side_files import SideFileReader
 from memkit.projections.formats.texts import (
     add_call,
     add_command,
@@ -40,6 +44,54 @@ _SUMMARY_CLOSINGS = (
     "\nPlease continue the conversation from where we left",
 )
 _REPLY_ENTRIES_MAX = 512
+# Each session of Claude Cowork has a folder of its own, with the user's files beside the transcripts.
+_COWORK = "*/*/local_*/.claude/projects"
+
+
+class ClaudeCode(Origin):
+    name, title = "claude-code", "Claude Code"
+    link_key = b'"parentUuid"'
+    shape = (
+        json_key(b"parentUuid|leafUuid|isSidechain")
+        + b"|"
+        + json_key(
+            b"type",
+            b'"(?:user|assistant|file-history-snapshot|queue-operation|custom-title|ai-title|last-prompt'
+            b'|permission-mode|api-request[a-z-]*)"',
+        )
+    )
+
+    def roots(self, home: Home) -> Iterator[Root]:
+        usual = home.chosen("CLAUDE_CONFIG_DIR") or f"{home.folder}/.claude"
+        for folder in (usual, f"{home.folder}/.config/claude-sol"):
+            yield Root(self.name, f"{folder}/projects")
+        for folder in home.applications:
+            yield Root(self.name, f"{folder}/Claude/local-agent-mode-sessions", within=_COWORK)
+
+    def is_side_file(self, path: str) -> bool:
+        return path.endswith((".txt", ".json")) and path.split("/")[-2:-1] == ["tool-results"]
+
+    def declares(self, own_keys: bytes, head: bytes) -> bool:
+        return self.link_key in own_keys or b"\n{" + self.link_key in head
+
+    def owner_of(self, path: str) -> str | None:
+        return _owner_of(path)
+
+    def reader(self, path: str, state: bytes | None = None) -> Reader:
+        if self.is_side_file(path):
+            return SideFileReader(path, stem_of(_owner_of(path) or path))
+        return ClaudeCodeReader(path, state)
+
+    def resume_command(self, session: str, file: Path) -> list[str]:
+        return ["claude", "--resume", session]
+
+    def place_in_own_root(self, above: list[str], name: str, workdir: str) -> list[str]:
+        return [re.sub("[^A-Za-z0-9]", "-", workdir)] if workdir else above[-1:]
+
+
+def _owner_of(path: str) -> str | None:
+    found = re.match(r"(.+?)/(?:subagents|tool-results)/", path, re.DOTALL)
+    return f"{found[1]}.jsonl" if found else None
 
 
 class Record(Struct, rename="camel", gc=False):
@@ -149,7 +201,7 @@ class ClaudeCodeReader(LineReader[Record, State]):
 
     def _session_of(self, record: Record, texts: list[Text]) -> Session:
         if self._is_subagent:
-            owner = identifier(record.session_id) or session_in_path("claude-code", self.path) or self._stem
+            owner = identifier(record.session_id) or stem_of(_owner_of(self.path) or self.path)
             return Session(owner, self._stem.removeprefix("agent-"))
         if record.is_sidechain:
             return Session(self._stem, identifier(record.agent_id) or "sidechain", self.state.family)

@@ -1,11 +1,14 @@
 """Account exports. ChatGPT and Claude.ai both write `conversations.json`, so shape decides."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from memkit.projections.formats import chatgpt, claude_ai
 from memkit.projections.formats.documents import Document, DocumentReader, Message
-from memkit.projections.formats.model import Entry, Found, Session, Title
+from memkit.projections.formats.home import Home, Root
+from memkit.projections.formats.model import Entry, Found, Reader, Session, Title
+from memkit.projections.formats.origin import Origin, json_key
 from memkit.projections.formats.values import (
     OBJECT,
     Object,
@@ -20,6 +23,42 @@ from memkit.projections.formats.values import (
 
 # Each node's parent and message, by the node's key.
 Tree = dict[str, tuple[str | None, Message | None]]
+
+
+class ChatGpt(Origin):
+    name, title = "chatgpt", "ChatGPT"
+    kin = ("chatgpt", "claude-ai")
+    is_export = is_regenerated = True
+
+    def roots(self, home: Home) -> list[Root]:
+        return [Root(self.name, f"{home.folder}/incoming/chatgpt-share-archive")]
+
+    def may_be_transcript(self, path: str) -> bool:
+        name = path.rpartition("/")[2].lower()
+        return bool(re.fullmatch(r"conversations?(?:[-_ ]?\(?[0-9]+\)?)?\.json|.*\.zip", name, re.DOTALL))
+
+    def recognise(self, path: str, head: bytes) -> str | None:
+        # Without its NULs, UTF-16 shows its shape too, and the reader can name the cause.
+        text = head.replace(b"\0", b"").lstrip(b" \t\r\n\xef\xbb\xbf\xff\xfe")
+        if not text.startswith((b"[", b"{")):
+            return None
+        if shape := re.search(json_key(b"(chat_messages|mapping|conversation_id|current_node)"), text):
+            return "claude-ai" if shape[1] == b"chat_messages" else "chatgpt"
+        is_empty = re.fullmatch(rb"\[\s*\]\s*", text)
+        return self.name if is_empty or not text.rstrip().endswith((b"]", b"}")) else None
+
+    def folders_named(self, data: bytes) -> list[str]:
+        return []
+
+    def reader(self, path: str, state: bytes | None = None) -> Reader:
+        return ExportReader(path)
+
+
+class ClaudeAi(ChatGpt):
+    name, title = "claude-ai", "Claude.ai"
+
+    def roots(self, home: Home) -> list[Root]:
+        return []
 
 
 class ExportReader(DocumentReader):

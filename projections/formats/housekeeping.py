@@ -5,11 +5,8 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from memkit.projections.formats.model import Entry
-from memkit.projections.formats.registry import reader_for
+from memkit.projections.formats.registry import origin_named, reader_for
 from memkit.projections.formats.values import OBJECT, Object, decode, mapping
-
-# These are written afresh each time, with whatever fields the client has by then.
-_REGENERATED = ("chatgpt", "claude-ai", "opencode")
 
 
 class _Version(Struct):
@@ -30,15 +27,13 @@ def is_housekeeping(
 ) -> bool:
     """Whether pruning, migration or compaction explains why `after` lacks a record that `before` had."""
     old, new = (_survey(origin, path, cited, part, chunks) for chunks in (before, after))
-    if origin in _REGENERATED:
+    rules = origin_named(origin)
+    if rules.is_regenerated:
         return new.says_same or not new.holds_session
-    if new.holds_text and _generation(origin, new.first_record) > _generation(origin, old.first_record):
+    if new.holds_text and rules.generation(new.first_record) > rules.generation(old.first_record):
         return True
     if new.counterpart:
-        record = mapping(decode(OBJECT, new.counterpart.raw))
-        return origin in ("pi", "omp") and (
-            "prunedAt" in record or "prunedAt" in mapping(record.get("message"))
-        )
+        return rules.is_pruned(mapping(decode(OBJECT, new.counterpart.raw)))
     return bool(new.compactions) and (bool(new.compactions - old.compactions) or new.first_id != old.first_id)
 
 
@@ -55,16 +50,6 @@ def _survey(origin: str, path: str, cited: Entry, part: str, chunks: Iterable[by
             version.first_id, version.first_record = entry.id, mapping(decode(OBJECT, entry.raw))
         says_same = any(other.text == text.text and other.role == text.role for other in entry.texts)
         version.holds_text |= says_same
-        # A Codex id changes with its line, so there the time and kind tell which record it is.
-        same_moment = origin == "codex" and (entry.time_ms, entry.kind) == (cited.time_ms, cited.kind)
-        if entry.id == cited.id or same_moment:
+        if origin_named(origin).is_same_record(entry, cited):
             version.counterpart, version.says_same = entry, says_same
     return version
-
-
-def _generation(origin: str, record: Object) -> int:
-    if origin == "codex":
-        return 2 if "ordinal" in record else 1 if "payload" in record else 0
-    if origin in ("pi", "omp"):
-        return 2 if "id" in record else 1
-    return 0

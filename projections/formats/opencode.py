@@ -1,12 +1,52 @@
 """OpenCode: the lines that `opencode_dump` makes of one session."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
+from memkit.projections.formats.home import Home, Root
 from memkit.projections.formats.lines import LineReader, LineState
-from memkit.projections.formats.model import Entry, Flaw, Found, Role, Session, Text, Title
-from memkit.projections.formats.recognise import stem_of
+from memkit.projections.formats.model import Entry, Flaw, Found, Reader, Role, Session, Text, Title
+from memkit.projections.formats.origin import Origin, json_key, stem_of
 from memkit.projections.formats.texts import add_call, add_message, add_output, add_reasoning
 from memkit.projections.formats.values import OBJECT, Object, digest, identifier, mapping, string, time_ms
+
+
+class OpenCode(Origin):
+    name, title = "opencode", "OpenCode"
+    is_regenerated = True
+    shape = json_key(b"table", b'"session"')
+
+    def roots(self, home: Home) -> Iterator[Root]:
+        # Beside its database, OpenCode keeps whole copies of projects.
+        yield Root(self.name, f"{home.data}/opencode", within=".")
+        if (database := os.environ.get("OPENCODE_DB", "")) not in ("", ":memory:"):
+            folder, name = os.path.split(os.path.join(home.data, "opencode", os.path.expanduser(database)))
+            yield Root(self.name, os.path.normpath(folder), within=".", also=name)
+
+    def unread_folders(self, home: Home) -> Iterator[tuple[str, str]]:
+        """Before 1.2 it kept JSON files. It copies them into its database, and leaves them in place."""
+        for name, pattern in (("storage", "session/*/*.json"), ("project", "*/storage/session/info/*.json")):
+            if os.path.isdir(folder := f"{home.data}/opencode/{name}"):
+                from memkit.projections.formats.opencode_dump import session_ids
+
+                sessions = {file.stem for file in Path(folder).glob(pattern)}
+                if sessions - session_ids(Path(folder).with_name("opencode.db")):
+                    yield folder, "OpenCode before version 1.2"
+
+    def may_be_transcript(self, path: str) -> bool:
+        return ".db/" in path or (stem_of(path).startswith("opencode") and path.endswith(".db"))
+
+    def is_database(self, path: str) -> bool:
+        return not path.endswith((".zst", ".gz"))
+
+    def members(self, database: Path) -> Iterator[tuple[str, bytes]]:
+        from memkit.projections.formats.opencode_dump import sessions
+
+        return sessions(database)
+
+    def reader(self, path: str, state: bytes | None = None) -> Reader:
+        return OpenCodeReader(path, state)
 
 
 class State(LineState):

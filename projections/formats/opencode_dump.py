@@ -8,7 +8,7 @@ because it changes: the lines of a growing session then mostly stay where they w
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,9 +16,10 @@ from typing import Any
 import msgspec
 
 from memkit.projections.formats.values import OBJECT, decode
-from memkit.store.errors import MemkitError
+from memkit.store.errors import Unreadable
 
 _BUSY_SECONDS = 2
+_NEWER = "A newer memkit may read it"
 _TABLES = {"session", "message", "part"}
 # OpenCode leaves its old tables in place, stale, when it moves conversations to new ones.
 _MAY_HOLD_CONVERSATIONS = re.compile(
@@ -26,21 +27,17 @@ _MAY_HOLD_CONVERSATIONS = re.compile(
 )
 
 
-class UnknownSchema(MemkitError):
-    """Its message follows the database's name."""
-
-
 def sessions(db_path: str | PathLike[str]) -> Iterator[tuple[str, bytes]]:
-    """Each session's id and lines, all as of one moment. Raises `sqlite3.Error` for a bad database.
+    """Each session's id and lines, all as of one moment.
 
-    Raises `UnknownSchema`, after all that can be read, if other tables seem to hold conversations too.
+    Raises `Unreadable`: after all that can be read, if other tables seem to hold conversations too.
     """
     path = Path(db_path).absolute()
     before = path.stat().st_mtime_ns
     with _opened(path) as (database, at_rest):
         tables = {row[0] for row in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
         if not tables >= _TABLES:
-            raise UnknownSchema("is a database whose tables memkit does not know")
+            raise Unreadable(f"is a database whose tables memkit does not know. {_NEWER}")
         for row in database.execute("SELECT * FROM session ORDER BY id").fetchall():
             lines = b"".join(msgspec.json.encode(line) + b"\n" for line in _lines(database, dict(row)))
             if at_rest and path.stat().st_mtime_ns != before:
@@ -48,12 +45,16 @@ def sessions(db_path: str | PathLike[str]) -> Iterator[tuple[str, bytes]]:
             yield str(row["id"]), lines
         others = filter(_MAY_HOLD_CONVERSATIONS.fullmatch, sorted(tables - _TABLES))
         if unread := [name for name in others if database.execute(f'SELECT 1 FROM "{name}"').fetchone()]:
-            raise UnknownSchema(f"has conversations in tables that memkit does not know: {', '.join(unread)}")
+            raise Unreadable(
+                f"has conversations in tables that memkit does not know: {', '.join(unread)}. {_NEWER}"
+            )
 
 
 def session_ids(db_path: str | PathLike[str]) -> set[str]:
-    with _opened(Path(db_path).absolute()) as (database, _):
+    """Empty if the database cannot be read."""
+    with suppress(OSError, Unreadable), _opened(Path(db_path).absolute()) as (database, _):
         return {str(row[0]) for row in database.execute("SELECT id FROM session")}
+    return set()
 
 
 @contextmanager
@@ -64,11 +65,16 @@ def _opened(path: Path) -> Iterator[tuple[sqlite3.Connection, bool]]:
     # Even a read-only connection would leave WAL files beside a database that nobody has open.
     at_rest = uses_wal and not Path(f"{path}-wal").exists()
     address = f"{path.as_uri()}?mode=ro{'&immutable=1' if at_rest else ''}"
-    with closing(sqlite3.connect(address, uri=True, timeout=_BUSY_SECONDS)) as database:
-        database.text_factory = lambda text: text.decode(errors="replace")
-        database.row_factory = sqlite3.Row
-        database.execute("BEGIN")
-        yield database, at_rest
+    try:
+        with closing(sqlite3.connect(address, uri=True, timeout=_BUSY_SECONDS)) as database:
+            database.text_factory = lambda text: text.decode(errors="replace")
+            database.row_factory = sqlite3.Row
+            database.execute("BEGIN")
+            yield database, at_rest
+    except sqlite3.OperationalError:
+        raise Unreadable("is locked, or is not an OpenCode database", "access") from None
+    except sqlite3.Error:
+        raise Unreadable("is not a readable OpenCode database") from None
 
 
 def _lines(database: sqlite3.Connection, session: dict[str, Any]) -> Iterator[dict[str, Any]]:

@@ -1,15 +1,20 @@
 """Pi and OMP: a header, then a tree of entries."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import UNSET, Struct, field
 
 from memkit.projections.formats.echoes import calls_memkit, command_runs_memkit, is_memkit_tool
+from memkit.projections.formats.home import Home, Root
 from memkit.projections.formats.lines import LineReader, LineState
-from memkit.projections.formats.model import Entry, Found, Role, Session, Text, Title
-from memkit.projections.formats.recognise import session_in_path, stem_of
+from memkit.projections.formats.model import Entry, Found, Reader, Role, Session, Text, Title
+from memkit.projections.formats.origin import Origin, json_key, stem_of
+from memkit.projections.formats.pi_folders import omp_agents, pi_folders, pi_settings_faults
+from memkit.projections.formats.side_files import SideFileReader
 from memkit.projections.formats.texts import (
     add_call,
     add_command,
@@ -29,6 +34,89 @@ from memkit.projections.formats.values import (
     strings_of,
     time_ms,
 )
+from memkit.store.patterns import lazy
+
+# OMP keeps side files and subagents in a folder that it names after their session: `<time>_<id>`.
+_SESSION_FOLDER = lazy(r"(?:.*?/)??[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9-]+Z?_[^/]+(?=/)")
+
+
+class Pi(Origin):
+    name, title = "pi", "Pi"
+    kin = ("pi", "omp")
+    has_automatic_ids = False
+    link_key = b'"parentId"'
+    header = json_key(b"type", b'"session"')
+    shape = json_key(b"type", b'"(?:session|message|title)"') + b"|" + json_key(b"parentId")
+
+    def roots(self, home: Home) -> Iterator[Root]:
+        return (Root(self.name, folder) for folder in pi_folders(home))
+
+    def settings_faults(self, home: Home) -> dict[Path, str]:
+        return pi_settings_faults(home)
+
+    def is_side_file(self, path: str) -> bool:
+        return (path.endswith((".log", ".md")) and _owner_of(path) is not None) or path.endswith(".bash.log")
+
+    def recognise(self, path: str, head: bytes) -> str | None:
+        if self.is_side_file(path):
+            return "omp"
+        if not re.search(self.shape, head):
+            return super().recognise(path, head)
+        if re.match(rb"\W*\{\s*" + Omp.header, head[:256]) or _owner_of(path):
+            return "omp"
+        # Older OMP files have no title line either, so only Pi's way of naming folders tells.
+        is_pi_folder = re.search(r"(?:^|/)--[^/]*--/[^/]*\Z", path)
+        return (
+            "pi" if is_pi_folder and not re.search(json_key(b"attribution|titleSource"), head) else self.name
+        )
+
+    def owner_of(self, path: str) -> str | None:
+        return _owner_of(path)
+
+    def session_in(self, path: str) -> str:
+        return stem_of(path).partition("_")[2] or stem_of(path)
+
+    def folders_named(self, data: bytes) -> list[str]:
+        # Only the header declares one; later `cwd` keys are tool arguments and prompt sections.
+        headers = re.findall(Pi.header + rb"[^\n]*", data) if b'"session"' in data else []
+        return super().folders_named(b"\n".join(headers))
+
+    def reader(self, path: str, state: bytes | None = None) -> Reader:
+        if self.is_side_file(path):
+            return SideFileReader(path, self.session_in(_owner_of(path) or path))
+        return PiReader(path, state)
+
+    def generation(self, first_record: Object) -> int:
+        return 2 if "id" in first_record else 1
+
+    def is_pruned(self, record: Object) -> bool:
+        return "prunedAt" in record or "prunedAt" in mapping(record.get("message"))
+
+    def resume_command(self, session: str, file: Path) -> list[str]:
+        return ["pi", "--session", str(file)]
+
+
+class Omp(Pi):
+    name, title = "omp", "OMP"
+    header = json_key(b"type", b'"title"')
+
+    def roots(self, home: Home) -> Iterator[Root]:
+        for agent in omp_agents(home):
+            yield Root(self.name, f"{agent}/sessions")
+            yield Root(self.name, f"{agent}/archive/sessions", main_folder=f"{agent}/sessions")
+
+    def settings_faults(self, home: Home) -> dict[Path, str]:
+        return {}
+
+    def resume_command(self, session: str, file: Path) -> list[str]:
+        return ["omp", "--resume", str(file)]
+
+
+def _owner_of(path: str) -> str | None:
+    if found := _SESSION_FOLDER.match(path):
+        return f"{found[0]}.jsonl"
+    folder = path.rpartition("/")[0]
+    return f"{folder}.jsonl" if folder and path.endswith(".bash.log") else None
 
 
 class Record(Struct, rename="camel", gc=False):
@@ -103,7 +191,7 @@ class PiReader(LineReader[Record, State]):
     def _session_named(self, session_id: str | None, parent: str = "") -> Session:
         stem = stem_of(self.path)
         session_id = session_id or stem.rpartition("_")[2] or stem
-        if session_in_path("omp", self.path):
+        if _owner_of(self.path):
             return Session(session_id, stem)
         # The parent is named by its id or by its path.
         return Session(session_id, forked_from=identifier(stem_of(parent).rpartition("_")[2]))

@@ -5,7 +5,7 @@ from itertools import islice
 
 from memkit.projections.formats.echoes import is_memkit_tool
 from memkit.projections.formats.model import Entry, Found, Reader, Session, Text
-from memkit.projections.formats.recognise import session_in_path, stem_of
+from memkit.projections.formats.origin import stem_of
 from memkit.projections.formats.texts import add_output
 from memkit.projections.formats.values import digest
 
@@ -18,9 +18,9 @@ class SideFileReader(Reader):
     resumable = False
     links_in_record = True
 
-    def __init__(self, origin: str, path: str) -> None:
+    def __init__(self, path: str, session: str) -> None:
         super().__init__(path)
-        self._session = Session(session_in_path(origin, path) or stem_of(path))
+        self._session = Session(session)
 
     def save(self) -> bytes:
         return b""

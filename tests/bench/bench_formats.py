@@ -5,8 +5,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from memkit.projections.formats.recognise import folders_named
-from memkit.projections.formats.registry import reader_for
+from memkit.projections.formats.registry import origin_named, reader_for
 
 ROOTS = {"claude-code": ".claude", "codex": ".codex", "pi": ".pi"}
 CHUNK_BYTES = 256 * 1024
@@ -24,7 +23,7 @@ def main(home, step=1):
                 pass
             middle = time.process_time()
             for chunk in chunks:
-                folders_named(origin, chunk)
+                origin_named(origin).folders_named(chunk)
             scanning += middle - start
             naming += time.process_time() - middle
         megabytes = size / 1e6

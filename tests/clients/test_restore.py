@@ -144,7 +144,8 @@ def test_a_stored_path_cannot_lead_out_of_the_clients_folder(machine, path):
     (root / "link").symlink_to(machine.home)
     source = Source("claude-code", str(root), path)
     with Store(machine.store).history.write(Actor()) as writer:
-        snapshot = Snapshot(source.key, None, 0, [3], hash_of(b"{}\n"), 0, "whole")
-        add_snapshot(writer, source, snapshot, [writer.put(b"{}\n")])
+        data = b'{"type":"user","uuid":"u","sessionId":"abcd","message":{"content":"hello"}}\n'
+        snapshot = Snapshot(source.key, None, 0, [len(data)], hash_of(data), 0, "whole")
+        add_snapshot(writer, source, snapshot, [writer.put(data)])
     assert "othing was restored" in machine.run("restore", "abcd", code=1).stderr
     assert not list(machine.home.parent.rglob("abcd.jsonl"))

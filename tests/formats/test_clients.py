@@ -10,7 +10,7 @@ import pytest
 
 from memkit.projections.formats import opencode_dump
 from memkit.projections.formats.model import Session
-from memkit.projections.formats.recognise import folders_named, is_candidate, recognise
+from memkit.projections.formats.registry import is_candidate, origin_named, recognise
 from memkit.projections.formats.side_files import BLOCK_BYTES_MAX
 from support.transcripts import SAMPLES, abandoned, entries, evidence, jsonl, scan
 
@@ -154,7 +154,7 @@ def test_codex_bare_lines_and_documents_take_their_folder_from_the_context():
     for path, data in [("rollout-a.json", document), ("rollout-a.jsonl", jsonl({"id": "s0"}, *items))]:
         [entry] = entries(scan("codex", data, path))
         assert (entry.session.id, entry.folder, entry.texts[0].text) == ("s0", "/src/old", "hello")
-        assert folders_named("codex", data) == ["/src/old"]
+        assert origin_named("codex").folders_named(data) == ["/src/old"]
 
 
 def test_pi_entries_without_ids_and_every_role_are_read():

@@ -10,8 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memkit.projections.formats.model import RECORD_BYTES_MAX
-from memkit.projections.formats.recognise import folders_named, recognise
-from memkit.projections.formats.registry import ORIGINS, reader_for
+from memkit.projections.formats.registry import ORIGINS, origin_named, reader_for, recognise
 from support.transcripts import entries, evidence, flaws, sample_files, scan
 
 
@@ -111,7 +110,7 @@ def check(origin, path, data):
             assert text.text == again[text.part]
     reader_for(origin, path, reader.save())
     recognise(origin, path, data)
-    folders_named(origin, data)
+    origin_named(origin).folders_named(data)
 
 
 def places(value):

@@ -8,8 +8,7 @@ from itertools import pairwise
 import pytest
 
 from memkit.projections.formats.model import Revert, Title
-from memkit.projections.formats.recognise import folders_named, owner_of
-from memkit.projections.formats.registry import ORIGINS, reader_for
+from memkit.projections.formats.registry import ORIGINS, origin_named, reader_for
 from support.transcripts import SAMPLES, abandoned, entries, evidence, flaws, sample_files, scan
 
 EXPECTED = [json.loads(line) for line in (SAMPLES / "expected.jsonl").read_bytes().splitlines()]
@@ -100,7 +99,7 @@ def test_declared_folders_are_those_of_the_entries():
     for _, origin, path, data in sample_files():
         if origin not in ("chatgpt", "claude-ai"):
             folders = {entry.folder for entry in entries(scan(origin, data, path))} - {None}
-            assert set(folders_named(origin, data)) == folders, path
+            assert set(origin_named(origin).folders_named(data)) == folders, path
 
 
 def test_side_files_belong_to_the_session_of_their_transcript():
@@ -110,7 +109,7 @@ def test_side_files_belong_to_the_session_of_their_transcript():
     ]
     assert len(side_files) == 5
     for origin, path in side_files:
-        assert sessions[path] == sessions[owner_of(origin, path)]
+        assert sessions[path] == sessions[origin_named(origin).owner_of(path)]
 
 
 def test_a_session_continued_by_claude_code_1_shares_a_family_with_its_original():

@@ -10,8 +10,7 @@ import zstandard
 
 from memkit.projections.formats import opencode_dump
 from memkit.projections.formats.model import Entry, Flaw
-from memkit.projections.formats.recognise import is_candidate, recognise
-from memkit.projections.formats.registry import reader_for
+from memkit.projections.formats.registry import is_candidate, reader_for, recognise
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 ROOTS = {

@@ -12,11 +12,11 @@ from memkit.projections.archive import Archive, ArchivedFile
 from memkit.projections.evidence.flaws import HIDES_TEXT, FileFlaw, file_flaws
 from memkit.projections.evidence.scope import Scope
 from memkit.projections.evidence.view import View
+from memkit.projections.formats.home import Root
 from memkit.projections.formats.registry import ORIGINS
 from memkit.store.snapshot import path_text
 from memkit.store.store import Store
 from memkit.tools.capture.accounts import Account
-from memkit.tools.capture.roots import Root
 from memkit.tools.clients.status import registration_states
 from memkit.tools.common.text import cut_to_bytes, size
 from memkit.tools.history.excerpt import shown_path
@@ -131,10 +131,7 @@ def _report(store: Store, view: View, coverage: Coverage) -> Report:
         else "unavailable"
     )
     by_origin = Counter(origin for origin, *_ in {(f.origin, f.root, f.path) for f in archived})
-    trees = [
-        view.strand(row[0]).tree()
-        for row in view.db.execute("SELECT id FROM strands WHERE is_latest").fetchall()
-    ]
+    trees = [strand.tree() for strand in view.all_strands() if strand.is_latest]
     advice = "memkit source list" if outcome == "unavailable" else "memkit status"
     result = Status(
         outcome=outcome,

@@ -7,13 +7,14 @@ from typing import Literal
 
 import msgspec
 
+from memkit.projections.formats.registry import ORIGINS
 from memkit.projections.rules import Rules
+from memkit.store.errors import Fault
 from memkit.store.snapshot import path_text
 from memkit.store.store import Store
 from memkit.tools.capture.archiver import State
-from memkit.tools.capture.content import Fault
 from memkit.tools.capture.projects import Projects
-from memkit.tools.capture.roots import pi_settings_faults
+from memkit.tools.capture.roots import finds_roots, this_home
 from memkit.tools.capture.unread import unread_folders
 from memkit.tools.capture.watch import NOT_A_TRANSCRIPT, Watch
 
@@ -45,9 +46,11 @@ class Account(msgspec.Struct, omit_defaults=True, rename="camel"):
 
 
 def outside_the_roots(store: Store) -> Iterator[Account]:
-    for path, fault in pi_settings_faults().items():
-        reason = f"{fault} Until then, a sessionDir that it names is not archived"
-        yield Account("pi", path_text(str(path.parent)), path.name, "failed", reason, fault="settings")
+    for origin in ORIGINS.values() if finds_roots() else ():
+        for path, reason in origin.settings_faults(this_home()).items():
+            yield Account(
+                origin.name, *os.path.split(path_text(str(path))), "failed", reason, fault="settings"
+            )
     for client, folder, reason in unread_folders():
         yield Account(client, *os.path.split(path_text(folder)), "unrecognised", reason, fault="folder")
     for copy in store.nested_copies():

@@ -9,14 +9,14 @@ from typing import Literal, NamedTuple
 from blake3 import blake3
 
 from memkit.projections.archive import Archive, ArchivedFile
-from memkit.projections.formats.recognise import declared_origin, recognise
+from memkit.projections.formats.registry import declared_origin, recognise
 from memkit.projections.rules import Rules
 from memkit.store import chunking
 from memkit.store.erasure.masking import mask_again
-from memkit.store.errors import Damaged
+from memkit.store.errors import Damaged, Fault, Unreadable
 from memkit.store.snapshot import Snapshot, Source, add_snapshot, path_text, read_chunks, reader_path
 from memkit.store.space import Writer
-from memkit.tools.capture.content import Content, Fault, Unreadable, open_contents
+from memkit.tools.capture.content import Content, open_contents
 from memkit.tools.capture.projects import Projects, folders_in, identity_in
 from memkit.tools.capture.watch import LiveFile
 

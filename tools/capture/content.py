@@ -6,13 +6,14 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import IO, TYPE_CHECKING, Literal, NamedTuple
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 import zstandard
 
-from memkit.projections.formats.recognise import is_candidate
-from memkit.store.errors import MemkitError
-from memkit.tools.capture.roots import Root
+from memkit.projections.formats.home import Root
+from memkit.projections.formats.registry import is_candidate, origin_named
+from memkit.store.errors import Unreadable
 
 if TYPE_CHECKING:
     import zipfile
@@ -22,19 +23,6 @@ BLOCK_BYTES = 1024 * 1024
 EXPANSION_MAX = 500
 EXPANSION_FLOOR_BYTES = 64 * 1024 * 1024
 ZIP_NESTING_MAX = 3
-
-
-# `access` may pass without the file changing, so such a file is tried again.
-# `foreign`: it is another client's transcript.
-Fault = Literal["access", "content", "limit", "foreign"]
-
-
-class Unreadable(MemkitError):
-    """The file is damaged, closed to us or past a limit. The message follows its name."""
-
-    def __init__(self, message: str, fault: Fault = "content") -> None:
-        super().__init__(message)
-        self.fault: Fault = fault
 
 
 class Gone(Unreadable):
@@ -67,8 +55,8 @@ def open_contents(root: Root, path: str) -> Iterator[Iterator[Content]]:
             yield iter([Content("", lambda start: iter(()))])
         elif name.endswith(".zip"):
             yield _zip_contents(root.origin, file, "", [_bytes_allowed(size)])
-        elif root.origin == "opencode" and not name.endswith((".zst", ".gz")):
-            yield _database_contents(f"{root.folder}/{path}")
+        elif origin_named(root.origin).is_database(name):
+            yield _database_contents(root.origin, f"{root.folder}/{path}")
         elif name.endswith((".zst", ".gz")):
             expand = partial(_unzstd if name.endswith(".zst") else _gunzip, file)
             _check_expansion(_skip(expand(), 0), _bytes_allowed(size))
@@ -211,19 +199,7 @@ def _zip_member(archive: "zipfile.ZipFile", info: "zipfile.ZipInfo", start: int)
         yield from _skip(iter(partial(member.read, BLOCK_BYTES), b""), start)
 
 
-def _database_contents(path: str) -> Iterator[Content]:
-    import sqlite3
-    from pathlib import Path
-
-    from memkit.projections.formats.opencode_dump import UnknownSchema, sessions
-
-    try:
-        with _read_errors():
-            for session, lines in sessions(Path(path)):
-                yield Content(session, partial(_skip, [lines]))
-    except UnknownSchema as error:
-        raise Unreadable(f"{error}. A newer memkit may read it") from None
-    except sqlite3.OperationalError:
-        raise Unreadable("is locked, or is not an OpenCode database", "access") from None
-    except sqlite3.Error:
-        raise Unreadable("is not a readable OpenCode database") from None
+def _database_contents(origin: str, path: str) -> Iterator[Content]:
+    with _read_errors():
+        for member, lines in origin_named(origin).members(Path(path)):
+            yield Content(member, partial(_skip, [lines]))

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from memkit.projections.archive import Archive
 from memkit.projections.evidence.projects import ProjectName
 from memkit.projections.rules import EXCLUSION, Rule, Rules, RuleText, rule_key
-from memkit.store.errors import UsageError
+from memkit.store.errors import Unreadable, UsageError
 from memkit.store.snapshot import Project, path_text
 from memkit.store.store import Store
 from memkit.tools.capture.accounts import Account, outside_the_roots, passed_over
-from memkit.tools.capture.content import Unreadable, open_contents
+from memkit.tools.capture.content import open_contents
 from memkit.tools.capture.projects import Projects, folders_in, identity_in
 from memkit.tools.capture.roots import readable_roots
 from memkit.tools.capture.watch import Watch

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
+from memkit.projections.formats.home import Root
 from memkit.store import snapshot as snapshots
 from memkit.store.erasure.masking import mask_again
 from memkit.store.errors import MemkitError
@@ -11,7 +12,6 @@ from memkit.store.snapshot import Source, path_from_text, path_text
 from memkit.store.space import Space
 from memkit.store.store import Store
 from memkit.tools.capture.content import Content, open_contents
-from memkit.tools.capture.roots import Root
 from memkit.tools.capture.run import Capture
 
 

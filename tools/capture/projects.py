@@ -8,14 +8,14 @@ from functools import cached_property
 from pathlib import Path
 
 from memkit.projections.archive import Archive
-from memkit.projections.formats.recognise import folders_named, owner_of, repository_named
+from memkit.projections.formats.home import Root
+from memkit.projections.formats.registry import origin_named
 from memkit.projections.identity import canonical_identity
 from memkit.projections.rules import Rules
 from memkit.store.errors import MemkitError
 from memkit.store.snapshot import Project, path_text, reader_path, source_key
 from memkit.store.store import Store
 from memkit.tools.capture.content import open_contents
-from memkit.tools.capture.roots import Root
 from memkit.tools.common import paths
 from memkit.tools.common.area import Area
 from memkit.tools.common.paths import slug
@@ -62,22 +62,17 @@ class Projects:
 
     def inherited(self, root: Root, path: str) -> list[str]:
         """The folders that a file has without naming them: those of the transcript that it belongs to."""
-        if root.origin == "gemini" and "/chats/" in f"/{path}":
-            owner: str | None = f"/{path}".rpartition("/chats/")[0].lstrip("/") + "/.project_root"
-        else:
-            owner = owner_of(root.origin, reader_path(path))
+        owner = origin_named(root.origin).folder_file(reader_path(path))
         if owner is None:
             return []
         if (root, owner) not in self._inherited:
-            self._inherited[root, owner] = self._folders_of(root, owner.lstrip("/"))
+            self._inherited[root, owner] = self._folders_of(root, owner)
         return self._inherited[root, owner]
 
     def _folders_of(self, root: Root, path: str) -> list[str]:
         for name in (path, f"{path}.gz"):
             with suppress(OSError, MemkitError), open_contents(root, name) as contents:
                 content = next(contents)
-                if name.endswith(".project_root"):
-                    return [content.head().decode(errors="replace").strip()]
                 # Only an exclusion needs every folder that the conversation went to.
                 blocks = content.blocks(0) if self._rules.has_exclusions else [content.head()]
                 return list(dict.fromkeys(folders_in(root.origin, blocks)))
@@ -103,7 +98,7 @@ class Projects:
         return any(
             self._excluded.holds_path(path_text(f"{root.folder}/{name}"))
             or name.rpartition("/")[2] in self._excluded_transcripts
-            for name in {path, plain, owner_of(root.origin, plain) or plain}
+            for name in {path, plain, origin_named(root.origin).owner_of(plain) or plain}
         )
 
     def is_excluded(self, root: Root, path: str, folders: Iterable[str], identity: str | None) -> bool:
@@ -137,7 +132,7 @@ def excluded_area(store: Store, rules: Rules, known: Mapping[str, Project]) -> A
 
 
 def identity_in(origin: str, head: bytes) -> str | None:
-    return identity_of_url(repository_named(origin, head) or "")
+    return identity_of_url(origin_named(origin).repository_named(head) or "")
 
 
 def _is_same(known: str | None, identity: str) -> bool:
@@ -148,6 +143,6 @@ def folders_in(origin: str, blocks: Iterable[bytes]) -> Iterator[str]:
     tail = b""
     for block in blocks:
         if tail:
-            yield from folders_named(origin, tail + block[:_FOLDER_BYTES_MAX])
-        yield from folders_named(origin, block)
+            yield from origin_named(origin).folders_named(tail + block[:_FOLDER_BYTES_MAX])
+        yield from origin_named(origin).folders_named(block)
         tail = (tail + block[-_FOLDER_BYTES_MAX:])[-_FOLDER_BYTES_MAX:]

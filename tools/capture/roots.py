@@ -1,15 +1,15 @@
 """The folders that memkit may read: the clients' own, and those that the owner added."""
 
 import os
-from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import msgspec
 
-from memkit.projections.formats.recognise import is_candidate, kindred
-from memkit.projections.formats.registry import ORIGINS
+from memkit.projections.formats.home import Home, Root
+from memkit.projections.formats.registry import ORIGINS, is_candidate, kindred
 from memkit.projections.rules import ROOT, Rule, Rules, RuleText, rule_key
 from memkit.store.disk import Disk
 from memkit.store.errors import MemkitError, UsageError
@@ -19,35 +19,6 @@ from memkit.tools.common import paths, settings
 from memkit.tools.common.repository import local_actor
 
 _SETTINGS = "sources.json"
-_PI_SETTINGS = "settings.json"
-# Each session of Claude Cowork has a folder of its own, with the user's files beside the transcripts.
-_COWORK = "*/*/local_*/.claude/projects"
-
-
-class Root(NamedTuple):
-    origin: str
-    folder: str
-    automatic: bool = False
-    # Set on the folder to which a client moves old files: the root that they came from.
-    main_folder: str = ""
-    # Where the root holds other things too: a pattern for the folders below it that hold transcripts.
-    # `.` stands for the root alone, without the folders in it.
-    within: str = ""
-    # A file that a setting names, and that counts as a transcript whatever it is called.
-    also: str = ""
-
-    def is_hidden(self, rules: Rules) -> bool:
-        return rules.hides(self.origin, path_text(self.main_folder or self.folder))
-
-    def may_be_transcript(self, path: str) -> bool:
-        return path == self.also or (self.covers(path) and is_candidate(self.origin, reader_path(path)))
-
-    def covers(self, path: str, *, is_folder: bool = False) -> bool:
-        """Whether this file may be a transcript, or this folder may lead to one."""
-        names, wanted = path.split("/"), self.within.split("/")
-        if self.within in ("", "."):
-            return not self.within or (len(names) == 1 and not is_folder)
-        return (is_folder or len(names) > len(wanted)) and all(map(fnmatchcase, names, wanted))
 
 
 class _Added(msgspec.Struct, frozen=True, order=True):
@@ -60,17 +31,16 @@ class _Settings(msgspec.Struct):
     sources: list[_Added] = []
 
 
-class _PiSettings(msgspec.Struct):
-    session_dir: str | None = msgspec.field(default=None, name="sessionDir")
+def is_hidden(root: Root, rules: Rules) -> bool:
+    return rules.hides(root.origin, path_text(root.main_folder or root.folder))
 
 
-class _SessionFolder(NamedTuple):
-    folder: str = ""
-    fault: str = ""
+def may_be_transcript(root: Root, path: str) -> bool:
+    return path == root.also or (root.covers(path) and is_candidate(root.origin, reader_path(path)))
 
 
 def readable_roots(rules: Rules, projects: Iterable[str] = ()) -> list[Root]:
-    """`projects` are folders that Pi may have worked in, and so may keep sessions in."""
+    """`projects` are folders that a client may have worked in, and so may keep sessions in."""
     added, automatic = added_roots(), automatic_roots(projects)
     # Where two name one folder, the automatic root stands, so that adding it changes nothing.
     roots = {(root.origin, root.folder): root for root in [*added, *automatic]}
@@ -80,7 +50,7 @@ def readable_roots(rules: Rules, projects: Iterable[str] = ()) -> list[Root]:
         target = os.path.realpath(root.folder) if root.automatic else root.folder
         alike = by_target.setdefault((root.origin, target), [])
         alike.insert(0 if root.folder == target else len(alike), root)
-    return [alike[0] for alike in by_target.values() if not any(root.is_hidden(rules) for root in alike)]
+    return [alike[0] for alike in by_target.values() if not any(is_hidden(root, rules) for root in alike)]
 
 
 def added_roots() -> list[Root]:
@@ -98,139 +68,27 @@ def automatic_roots(projects: Iterable[str] = ()) -> list[Root]:
     """The clients' own folders. One may be behind a link, as dotfile managers make them."""
     if not finds_roots():
         return []
-    home = home_folder()
-    data = data_folder()
-    codex = _chosen("CODEX_HOME") or f"{home}/.codex"
-    claude = [_chosen("CLAUDE_CONFIG_DIR") or f"{home}/.claude", f"{home}/.config/claude-sol"]
-    roots = [
-        *(Root("claude-code", f"{folder}/projects", True) for folder in claude),
-        *(
-            Root("claude-code", f"{folder}/Claude/local-agent-mode-sessions", True, within=_COWORK)
-            for folder in application_folders()
-        ),
-        Root("codex", f"{codex}/sessions", True),
-        Root("codex", f"{codex}/archived_sessions", True, f"{codex}/sessions"),
-        *(Root("pi", folder, True) for folder in _pi_folders(home, [*_working_folder(), *projects])),
-    ]
-    for agent in _omp_folders(home, data):
-        roots.append(Root("omp", f"{agent}/sessions", True))
-        roots.append(Root("omp", f"{agent}/archive/sessions", True, f"{agent}/sessions"))
-    roots += [
-        Root("chatgpt", f"{home}/incoming/chatgpt-share-archive", True),
-        Root("gemini", f"{_chosen('GEMINI_CLI_HOME') or home}/.gemini/tmp", True),
-        # Under its sandbox on macOS, Gemini CLI may write only there.
-        Root("gemini", f"{home}/.cache/.gemini/tmp", True),
-        # Beside its database, OpenCode keeps whole copies of projects.
-        Root("opencode", f"{data}/opencode", True, within="."),
-    ]
-    if (database := os.environ.get("OPENCODE_DB", "")) not in ("", ":memory:"):
-        folder, name = os.path.split(os.path.join(data, "opencode", os.path.expanduser(database)))
-        roots.append(Root("opencode", os.path.normpath(folder), True, within=".", also=name))
+    home = this_home(projects)
+    roots = (root._replace(automatic=True) for origin in ORIGINS.values() for root in origin.roots(home))
     return list(dict.fromkeys(roots))
-
-
-def data_folder() -> str:
-    return _chosen("XDG_DATA_HOME") or f"{home_folder()}/.local/share"
-
-
-def application_folders() -> list[str]:
-    """Where desktop programs keep their data: on Linux, then on macOS."""
-    home = home_folder()
-    return [_chosen("XDG_CONFIG_HOME") or f"{home}/.config", f"{home}/Library/Application Support"]
 
 
 def finds_roots() -> bool:
     return os.environ.get("MEMKIT_AUTO_SOURCES") != "0"
 
 
-def home_folder() -> str:
-    return os.path.realpath(os.path.expanduser("~"))
+def this_home(projects: Iterable[str] = ()) -> Home:
+    home = Home(settings.read_json, filter(paths.is_local, projects))
+    with suppress(FileNotFoundError):
+        home.projects.append(os.getcwd())
+    return home
 
 
-def _chosen(variable: str) -> str | None:
-    value = os.path.expanduser(os.environ.get(variable, ""))
-    return os.path.realpath(value) if value else None
-
-
-def pi_settings_faults() -> dict[Path, str]:
-    """Pi's settings files that may name a root but cannot be used, each with words to follow its name."""
-    agents = _pi_agents(home_folder()) if finds_roots() else []
-    return {Path(agent, _PI_SETTINGS): fault for agent in agents if (fault := _pi_setting(agent).fault)}
-
-
-def _pi_agents(home: str) -> list[str]:
-    # Pi and OMP share PI_CODING_AGENT_DIR, so each keeps its default as well.
-    return list(
-        filter(None, (_chosen("PI_AGENT_DIR") or f"{home}/.pi/agent", _chosen("PI_CODING_AGENT_DIR")))
-    )
-
-
-def _pi_setting(agent: str) -> _SessionFolder:
-    path = Path(agent, _PI_SETTINGS)
-    try:
-        chosen = os.path.expanduser(settings.read_json(path, _PiSettings).session_dir or "")
-        return _SessionFolder(os.path.realpath(chosen) if os.path.isabs(chosen) else os.fsdecode(chosen))
-    except (FileNotFoundError, NotADirectoryError):
-        return _SessionFolder()
-    except OSError as error:
-        return _SessionFolder(fault=f"cannot be read: {error.strerror}. Correct that.")
-    except MemkitError as error:
-        return _SessionFolder(fault=str(error).removeprefix(f"{path} "))
-    except ValueError:
-        return _SessionFolder(fault="has a sessionDir that is not a path. Correct it.")
-
-
-def _pi_folders(home: str, projects: Iterable[str]) -> Iterator[str]:
-    chosen = [os.path.expanduser(os.environ.get("PI_CODING_AGENT_SESSION_DIR", ""))]
-    for agent in _pi_agents(home):
-        yield f"{agent}/sessions"
-        chosen.append(_pi_setting(agent).folder)
-    yield from (os.path.realpath(folder) for folder in chosen if os.path.isabs(folder))
-    # Pi takes a relative folder from where it runs, and a project's own settings may name another.
-    relative = [folder for folder in chosen if folder and not os.path.isabs(folder)]
-    for project in filter(paths.is_local, projects):
-        for name in filter(None, [*relative, _pi_setting(f"{project}/.pi").folder]):
-            folder = os.path.realpath(os.path.join(project, name)) if "\0" not in name else ""
-            # Anyone may have written a repository's settings, so they cannot open up the whole home.
-            if os.path.isdir(folder) and not Path(home).is_relative_to(folder):
-                yield folder
-
-
-def pi_projects(folders: Iterable[str]) -> list[str]:
-    """Those of these working directories in which Pi keeps sessions."""
-    local = list(folders)
-    usual = set(_pi_folders(home_folder(), ())) if finds_roots() else set()
-    if not finds_roots() or usual.issuperset(_pi_folders(home_folder(), local)):
+def folders_with_roots(folders: Collection[str]) -> list[str]:
+    """Those of these working directories in which a client keeps sessions."""
+    if (usual := set(automatic_roots())).issuperset(automatic_roots(folders)):
         return []
-    return [folder for folder in local if not usual.issuperset(_pi_folders(home_folder(), [folder]))]
-
-
-def _working_folder() -> list[str]:
-    try:
-        return [os.getcwd()]
-    except FileNotFoundError:
-        return []
-
-
-def _omp_folders(home: str, data: str) -> Iterator[str]:
-    base = os.path.normpath(os.path.join(home, os.environ.get("PI_CONFIG_DIR") or ".omp"))
-    yield f"{base}/agent"
-    # Every profile, since the one that OMP_PROFILE or PI_PROFILE chooses differs from run to run.
-    chosen = filter(None, map(os.environ.get, ("OMP_PROFILE", "PI_PROFILE")))
-    for profile in sorted({*chosen, *_folders_in(f"{base}/profiles")}):
-        yield os.path.normpath(f"{base}/profiles/{profile}/agent")
-    if "XDG_DATA_HOME" in os.environ or os.path.isdir(f"{data}/omp"):
-        yield f"{data}/omp"
-        yield from (f"{data}/omp/profiles/{profile}" for profile in _folders_in(f"{data}/omp/profiles"))
-    if agent := _chosen("PI_CODING_AGENT_DIR"):
-        yield agent
-
-
-def _folders_in(folder: str) -> list[str]:
-    try:
-        return sorted(entry.name for entry in os.scandir(folder) if entry.is_dir())
-    except OSError:
-        return []
+    return [folder for folder in folders if not usual.issuperset(automatic_roots([folder]))]
 
 
 def add_root(store: Store, origin: str, folder: str) -> tuple[Root, bool]:
@@ -269,7 +127,7 @@ def remove_root(store: Store, origin: str, folder: str) -> tuple[Root, bool]:
 def _root_named(store: Store, origin: str, folder: str) -> Root:
     """A client's folder that is behind a link may be named by either of its paths."""
     root = Root(_known_origin(origin), os.path.abspath(folder))
-    if root in added_roots() or root.is_hidden(Rules(store.history)):
+    if root in added_roots() or is_hidden(root, Rules(store.history)):
         own = (other for other in automatic_roots() if other[:2] == root[:2])
     else:
         target = os.path.realpath(root.folder)
@@ -316,7 +174,7 @@ def _set_added(root: Root, wanted: bool) -> bool:
 
 
 def _set_hidden(store: Store, root: Root, hidden: bool) -> bool:
-    if root.is_hidden(Rules(store.history)) == hidden:
+    if is_hidden(root, Rules(store.history)) == hidden:
         return False
     folder = path_text(root.folder)
     with store.history.write(local_actor()) as writer:

@@ -11,8 +11,10 @@ from typing import Literal
 import msgspec
 
 from memkit.projections.archive import Archive
-from memkit.projections.formats.recognise import kindred
+from memkit.projections.formats.home import Root
+from memkit.projections.formats.registry import kindred
 from memkit.projections.rules import Rules
+from memkit.store.errors import Fault, Unreadable
 from memkit.store.record import Actor
 from memkit.store.snapshot import path_text
 from memkit.store.space import Writer
@@ -20,8 +22,8 @@ from memkit.store.store import Store
 from memkit.tools import VERSION
 from memkit.tools.capture.accounts import Account, outside_the_roots, passed_over
 from memkit.tools.capture.archiver import Archiver, Outcome, State
-from memkit.tools.capture.content import Fault, Gone, Unreadable
-from memkit.tools.capture.roots import Root, pi_projects, readable_roots
+from memkit.tools.capture.content import Gone
+from memkit.tools.capture.roots import folders_with_roots, is_hidden, may_be_transcript, readable_roots
 from memkit.tools.capture.watch import LiveFile, Watch, live_file
 from memkit.tools.common.repository import login
 
@@ -67,7 +69,7 @@ class Capture:
         self._fingerprints: dict[tuple[str, str], str] = {}
         self._notes = _Notes()
         self._build = Path()
-        # The archive's working directories in which Pi keeps sessions.
+        # The archive's working directories in which a client keeps sessions.
         self._session_homes: list[str] = []
         self._outside: list[Account] = []
         self.pending: list[LiveFile] = []
@@ -91,7 +93,7 @@ class Capture:
         ):
             # If this fails, as on a full disk, the next look must not start from what this one saw.
             self._looked_everywhere_at, began = -float("inf"), time.monotonic()
-            self._session_homes = pi_projects(self._archive.projects())
+            self._session_homes = folders_with_roots(self._archive.projects())
             roots = readable_roots(self._rules, self._session_homes)
             self._watch, self._outside = Watch(roots), list(outside_the_roots(self._store))
             self._fingerprints = self._archive.fingerprints()
@@ -164,7 +166,7 @@ class Capture:
                 # It may have changed again while it waited.
                 with suppress(OSError):
                     file = live_file(file.root, file.path, os.lstat(file.full_path))
-                outcome = _HIDDEN if file.root.is_hidden(self._rules) else archiver.archive(writer, file)
+                outcome = _HIDDEN if is_hidden(file.root, self._rules) else archiver.archive(writer, file)
             except Gone:
                 outcome = Outcome("unrecognised", "was deleted before it could be read")
             except Unreadable as error:
@@ -248,6 +250,6 @@ def _with_side_files(root: Root, transcript: Path) -> Iterator[LiveFile]:
     )
     for path in (transcript, *side_files):
         relative = path.relative_to(root.folder).as_posix()
-        if root.may_be_transcript(relative) and not path.is_symlink():
+        if may_be_transcript(root, relative) and not path.is_symlink():
             with suppress(OSError):
                 yield live_file(root, relative, path.lstat())

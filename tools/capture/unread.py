@@ -2,12 +2,11 @@
 
 import glob
 import os
-import sqlite3
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
-from memkit.tools.capture.roots import application_folders, data_folder, finds_roots, home_folder
+from memkit.projections.formats.registry import ORIGINS
+from memkit.tools.capture.roots import finds_roots, this_home
 
 
 class Unread(NamedTuple):
@@ -47,11 +46,12 @@ _NOT_READ = "holds conversations of {}, which memkit cannot read. `memkit exclud
 def unread_folders() -> Iterator[Unread]:
     if not finds_roots():
         return
-    applications = list(filter(os.path.isdir, application_folders()))
+    home = this_home()
+    applications = list(filter(os.path.isdir, home.applications))
     editors = (f"{folder}/{editor}/User" for folder in applications for editor in _EDITORS)
     starts = {
-        "~": [home_folder()],
-        "DATA": [data_folder()],
+        "~": [home.folder],
+        "DATA": [home.data],
         "APP": applications,
         "EDITOR": list(filter(os.path.isdir, editors)),
     }
@@ -60,17 +60,5 @@ def unread_folders() -> Iterator[Unread]:
         for folder in (f"{above}/{rest}" for above in starts[start]):
             if os.path.isdir(folder) and any(glob.iglob(pattern, root_dir=folder)):
                 yield Unread(client, folder, _NOT_READ.format(title))
-    yield from _old_opencode(f"{data_folder()}/opencode")
-
-
-def _old_opencode(folder: str) -> Iterator[Unread]:
-    """Before 1.2 it kept JSON files. It copies them into its database, and leaves them in place."""
-    for name, pattern in (("storage", "session/*/*.json"), ("project", "*/storage/session/info/*.json")):
-        files = glob.iglob(pattern, root_dir=f"{folder}/{name}") if os.path.isdir(f"{folder}/{name}") else ()
-        if sessions := {os.path.basename(file).removesuffix(".json") for file in files}:
-            from memkit.projections.formats.opencode_dump import session_ids
-
-            with suppress(OSError, sqlite3.Error):
-                sessions -= session_ids(f"{folder}/opencode.db")
-        if sessions:
-            yield Unread("opencode", f"{folder}/{name}", _NOT_READ.format("OpenCode before version 1.2"))
+    for origin in ORIGINS.values():
+        yield from (Unread(origin.name, f, _NOT_READ.format(form)) for f, form in origin.unread_folders(home))

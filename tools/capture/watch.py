@@ -10,8 +10,9 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from memkit.projections.formats.recognise import kindred
-from memkit.tools.capture.roots import Root
+from memkit.projections.formats.home import Root
+from memkit.projections.formats.registry import kindred, origin_named
+from memkit.tools.capture.roots import may_be_transcript
 
 DEPTH_MAX = 64
 NOT_A_TRANSCRIPT = "is not named like a transcript"
@@ -52,7 +53,7 @@ class Passed(NamedTuple):
 def live_file(root: Root, path: str, status: os.stat_result) -> LiveFile:
     fingerprint = f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{status.st_ino}"
     modified_ns = status.st_mtime_ns
-    if root.origin == "opencode":
+    if origin_named(root.origin).is_database(path):
         # A database changes in its write-ahead log first.
         try:
             log = os.lstat(f"{root.folder}/{path}-wal")
@@ -177,7 +178,7 @@ class Watch:
                 elif entry.is_symlink():
                     if root.covers(child, is_folder=os.path.isdir(entry.path)):
                         folder.passed.append(_passed_link(root, child, self.roots))
-                elif not root.may_be_transcript(child):
+                elif not may_be_transcript(root, child):
                     if root.covers(child):
                         is_packed = child.lower().endswith(_OTHER_PACKINGS)
                         reason = _PACKED if is_packed else NOT_A_TRANSCRIPT
@@ -221,11 +222,11 @@ def _passed_link(root: Root, path: str, roots: list[Root]) -> Passed:
         return Passed(root, path, NOT_A_TRANSCRIPT)
     if not target.is_dir():
         # A project's folder that is on a disk which is not mounted looks like this too.
-        hides_text = root.may_be_transcript(path) or (not target.exists() and "/" not in path)
+        hides_text = may_be_transcript(root, path) or (not target.exists() and "/" not in path)
     else:
         files = (Path(folder, name) for folder, _, names in os.walk(target) for name in names)
         names = [f"{path}/{file.relative_to(target)}" for file in islice(files, _LINKED_NAMES_MAX)]
-        hides_text = len(names) == _LINKED_NAMES_MAX or any(map(root.may_be_transcript, names))
+        hides_text = len(names) == _LINKED_NAMES_MAX or any(may_be_transcript(root, name) for name in names)
     if not hides_text:
         return Passed(root, path, NOT_A_TRANSCRIPT)
     if not target.exists():

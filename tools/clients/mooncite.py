@@ -5,9 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
+from memkit.projections.formats.home import Root
 from memkit.projections.rules import Rules
 from memkit.store.store import Store
-from memkit.tools.capture.roots import Root, added_roots, automatic_roots
+from memkit.tools.capture.roots import added_roots, automatic_roots, is_hidden
 from memkit.tools.common import settings
 
 
@@ -32,4 +33,4 @@ def roots_to_adopt(store: Store) -> list[Root]:
     known = {root[:2] for root in (*added_roots(), *automatic_roots())}
     roots = [Root(item.origin, item.root) for item in settings.read_json(sources_path(), _Sources).sources]
     rules = Rules(store.history)
-    return [root for root in roots if root[:2] not in known and not root.is_hidden(rules)]
+    return [root for root in roots if root[:2] not in known and not is_hidden(root, rules)]

@@ -2,16 +2,20 @@
 
 from contextlib import suppress
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from msgspec import Meta
 
+from memkit.projections.formats.registry import ORIGINS
 from memkit.store.errors import UsageError
 from memkit.tools.common.arguments import Request
 from memkit.tools.common.text import has_controls
 
 Role = Literal["user", "assistant", "system", "developer", "tool", "toolResult", "summary", "unknown"]
-Origin = Literal["pi", "omp", "claude-code", "codex", "chatgpt", "claude-ai", "gemini", "opencode"]
+if TYPE_CHECKING:
+    Origin = str
+else:
+    Origin = Literal[tuple(ORIGINS)]
 Order = Literal["relevance", "newest", "oldest"]
 Moment = Annotated[datetime, Meta(tz=True)]
 

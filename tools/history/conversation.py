@@ -1,20 +1,15 @@
-"""A whole conversation: its messages for reading, and its files for restoring."""
+"""A whole conversation: its messages, for reading."""
 
 from contextlib import suppress
-from typing import NamedTuple
 
-from memkit.projections.evidence import reading, strands
-from memkit.projections.evidence.scope import InvalidScope, threads_of_session
+from memkit.projections.evidence import reading
 from memkit.projections.evidence.view import Thread, View
 from memkit.projections.secrets import mask
-from memkit.store.errors import Damaged, UsageError
-from memkit.store.snapshot import Chunk, Source
+from memkit.store.errors import Damaged
 from memkit.store.store import Store
 from memkit.tools.common.text import one_line, printable
-from memkit.tools.history.inspect import Unresolved, find_spans
 from memkit.tools.history.results import Result, SpanFacts, span_facts, with_fresh_view
-
-_PREFIX_CHARACTERS_MIN = 4
+from memkit.tools.history.sessions import one_session
 
 
 class Message(SpanFacts):
@@ -32,46 +27,6 @@ class Conversation(Result):
     message_count: int
     first: int
     messages: list[Message]
-
-
-class ArchivedCopy(NamedTuple):
-    """The latest version of one file. `snapshot.read_chunks` gives its bytes."""
-
-    source: Source
-    chunks: list[Chunk]
-    size: int
-    # BLAKE3 of the live file's content; the archived bytes differ from it after an erasure.
-    digest: str
-    modified_ms: int
-    is_whole: bool
-
-
-def sessions_named(view: View, name: str) -> list[list[Thread]]:
-    """The threads of each session that a `sessionId`, a client's id or its prefix, or a locator means."""
-    with suppress(InvalidScope):
-        if threads := threads_of_session(view, name):
-            return [threads]
-    with suppress(Unresolved):
-        return [threads_of_session(view, view.thread(find_spans(view, name)[1][0].thread).qualified())]
-    sessions: dict[tuple[str, str, str], list[Thread]] = {}
-    if len(name) >= _PREFIX_CHARACTERS_MIN:
-        for thread in view.threads("session >= ? AND session < ?", name, name + "\U0010ffff"):
-            sessions.setdefault((thread.origin, thread.root, thread.session), []).append(thread)
-    exact = [threads for threads in sessions.values() if threads[0].session == name]
-    return exact or list(sessions.values())
-
-
-def one_session(view: View, name: str) -> list[Thread]:
-    found = sessions_named(view, name)
-    if len(found) != 1:
-        choices = "".join(f"\n  {threads[0].qualified()}" for threads in found[:10])
-        cause = (
-            f"fits several conversations:{choices}"
-            if found
-            else "is no archived conversation. `memkit recall` finds one."
-        )
-        raise UsageError(f"{name!r} {cause}")
-    return found[0]
 
 
 def conversation(
@@ -92,7 +47,6 @@ def read_conversation(
     *,
     raw: bool = False,
 ) -> Conversation:
-    threads = sorted(threads, key=lambda thread: (bool(thread.agent), thread.id))
     spans = [span for thread in threads for span in reading.in_reading_order(view, thread.id)]
     if around and limit:
         wanted = around.partition("#")[0]
@@ -119,27 +73,3 @@ def read_conversation(
         first=first,
         messages=messages,
     )
-
-
-def archived_files(store: Store, name: str) -> tuple[Thread, list[ArchivedCopy]]:
-    """A conversation's main thread, and every file that held part of it, newest first."""
-
-    def find(view: View) -> tuple[Thread, list[ArchivedCopy]]:
-        threads = sorted(one_session(view, name), key=lambda thread: (bool(thread.agent), thread.id))
-        newest: dict[str, strands.Strand] = {}
-        for strand in sorted((s for t in threads for s in view.strands_of(t.id)), key=lambda s: -s.id):
-            newest.setdefault(strand.key, strand)
-        copies = [
-            ArchivedCopy(
-                view.source(s.id),
-                strands.chunks_of(view.db, s.id),
-                s.size,
-                s.digest,
-                s.modified_ms,
-                bool(s.is_whole),
-            )
-            for s in newest.values()
-        ]
-        return threads[0], sorted(copies, key=lambda copy: -copy.modified_ms)
-
-    return with_fresh_view(store, lambda view, _: find(view))

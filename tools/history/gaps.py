@@ -2,7 +2,7 @@
 
 from memkit.projections.evidence.flaws import HIDES_TEXT, file_flaws, may_hide_text
 from memkit.projections.evidence.scope import Scope
-from memkit.projections.formats.recognise import EXPORTS, kindred
+from memkit.projections.formats.registry import kindred, origin_named
 from memkit.store.store import Store
 from memkit.tools.capture.accounts import ANY_ORIGIN, Account
 from memkit.tools.common.text import count
@@ -36,7 +36,7 @@ def _may_hold_text(file: Account, scope: Scope) -> bool:
         return True
     if scope.origin not in (None, *kindred(file.origin)):
         return False
-    is_export = file.origin in EXPORTS
+    is_export = origin_named(file.origin).is_export
     if scope.threads is not None:
         threads = map(view.thread, scope.threads)
         return any(
@@ -44,7 +44,7 @@ def _may_hold_text(file: Account, scope: Scope) -> bool:
         )
     # An export has no folders, so it holds nothing of a project that is one.
     places = [view.place(place) for place in scope.places or ()] if not scope.origin else []
-    return not (is_export and places and all(place.origin not in EXPORTS for place in places))
+    return not (is_export and places and all(not origin_named(place.origin).is_export for place in places))
 
 
 def standing_note(store: Store) -> str | None:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import UNSET, UnsetType, field
 
-from memkit.projections.evidence import reading, resolve, strands
+from memkit.projections.evidence import reading, resolve
 from memkit.projections.evidence.locator import Locator, MoonciteLocator, parse_locator
 from memkit.projections.evidence.tables import Span
 from memkit.projections.evidence.view import View
@@ -194,7 +194,7 @@ def _location(view: View, span: Span, entry: Entry, record: bytes, live: Live, f
         source = live.source or view.source(span.strand)
         path = f"{source.path}/{source.member}" if source.member else source.path
     start = live.offset if live.source else span.offset
-    chunks = "".join(f"{chunk.blob} {chunk.length}\n" for chunk in strands.chunks_of(view.db, span.strand))
+    chunks = "".join(f"{chunk.blob} {chunk.length}\n" for chunk in view.chunks_of(span.strand))
     return Location(
         source_origin=facts.source_origin,
         relative_path=shown_path(path),

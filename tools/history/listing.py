@@ -1,11 +1,10 @@
 """The archived conversations, most recently active first."""
 
 from contextlib import suppress
-from itertools import islice
 from typing import NamedTuple
 
 from memkit.projections.evidence.scope import InvalidScope
-from memkit.projections.evidence.tables import ACTIVITY_BIT, Span, thread_range
+from memkit.projections.evidence.tables import thread_range
 from memkit.projections.evidence.view import Thread, View
 from memkit.projections.secrets import mask
 from memkit.store.errors import Damaged
@@ -43,7 +42,9 @@ def list_conversations(store: Store, project: str | None, skip: int, limit: int)
         for thread in sorted(view.threads("messages + activity > 0"), key=lambda t: bool(t.agent)):
             sessions.setdefault((thread.origin, thread.root, thread.session), thread)
         places = _places(view, project)
-        dated = [(_last_ms(view, t), t) for t in sessions.values() if places is None or t.place in places]
+        dated = [
+            (view.last_message_ms(t.id), t) for t in sessions.values() if places is None or t.place in places
+        ]
         dated.sort(key=lambda pair: (-(pair[0] or 0), pair[1].session))
         headings = [_heading(view, thread, last_ms) for last_ms, thread in dated[skip : skip + limit]]
         return Listing(headings, len(dated), coverage.is_capturing)
@@ -58,19 +59,6 @@ def _places(view: View, project: str | None) -> set[int] | None:
         return set()
 
 
-def _message_range(thread: Thread) -> tuple[int, int]:
-    low = thread_range(thread.id)[0]
-    return low, low + ACTIVITY_BIT - 1
-
-
-def _last_ms(view: View, thread: Thread) -> int | None:
-    rows = view.db.execute(
-        "SELECT time_ms FROM spans WHERE id BETWEEN ? AND ? AND time_ms IS NOT NULL ORDER BY id DESC LIMIT 1",
-        _message_range(thread),
-    )
-    return next((time_ms for (time_ms,) in rows), None)
-
-
 def _heading(view: View, thread: Thread, last_ms: int | None) -> Heading:
     return Heading(
         thread.qualified(),
@@ -83,8 +71,8 @@ def _heading(view: View, thread: Thread, last_ms: int | None) -> Heading:
 
 
 def _first_prompt(view: View, thread: Thread) -> str:
-    rows = view.db.execute("SELECT * FROM spans WHERE id BETWEEN ? AND ? ORDER BY id", _message_range(thread))
-    for span in [Span(*row) for row in islice(rows, _OPENING_SPANS_MAX)]:
+    first = thread_range(thread.id)[0]
+    for span in view.spans(range(first, first + _OPENING_SPANS_MAX)).values():
         if view.shape(span).role == "user" and not view.shape(span).echo:
             with suppress(Damaged):
                 return opening(view.read(span)[1], 600)[0]

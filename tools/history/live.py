@@ -8,10 +8,11 @@ from memkit.projections.evidence.locator import record_digest
 from memkit.projections.evidence.reading import versions_of
 from memkit.projections.evidence.tables import Span
 from memkit.projections.evidence.view import View
-from memkit.store.errors import Damaged, MemkitError
+from memkit.projections.formats.home import Root
+from memkit.store.errors import Damaged, MemkitError, Unreadable
 from memkit.store.snapshot import Source, path_from_text, path_text
-from memkit.tools.capture.content import Content, Unreadable, open_contents
-from memkit.tools.capture.roots import Root, readable_roots
+from memkit.tools.capture.content import Content, open_contents
+from memkit.tools.capture.roots import readable_roots
 
 SourceState = Literal["present", "stale", "missing"]
 
@@ -28,7 +29,7 @@ class Live(NamedTuple):
 def check_live(view: View, spans: list[Span]) -> Live:
     """Whether any live file of these spans' conversations holds their record, at any offset."""
     state: SourceState = "missing"
-    workdirs = [view.place(s.place).workdir for s in spans if view.place(s.place).origin == "pi"]
+    workdirs = [view.place(s.place).workdir for s in spans]
     try:
         roots = {path_text(root.folder): root for root in readable_roots(view.rules, workdirs)}
     except MemkitError:

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING, Literal
 
-import tantivy
 from msgspec import UNSET, UnsetType
 
 from memkit.projections.evidence import resolve
@@ -13,7 +12,7 @@ from memkit.projections.evidence.locator import parse_locator
 from memkit.projections.evidence.projects import TOKEN
 from memkit.projections.evidence.query import Query
 from memkit.projections.evidence.ranking import Hit
-from memkit.projections.evidence.scope import InvalidScope, Scope, threads_of_session
+from memkit.projections.evidence.scope import InvalidScope, Scope
 from memkit.projections.evidence.search import Order, Search
 from memkit.projections.evidence.tables import Tag
 from memkit.projections.evidence.view import View
@@ -28,6 +27,7 @@ from memkit.tools.history.gaps import coverage_gaps, standing_note
 from memkit.tools.history.places import places_for
 from memkit.tools.history.refresh import Coverage
 from memkit.tools.history.results import Next, Result, SpanFacts, milliseconds, span_facts, with_fresh_view
+from memkit.tools.history.sessions import session_in_scope
 
 if TYPE_CHECKING:
     from memkit.tools.history.cited_by import CitingEvent
@@ -171,7 +171,7 @@ def _recall(view: View, coverage: Coverage, request: RecallRequest, query: Query
         gaps.append(f"{count(damaged, 'hit')} left out, because the archive is damaged. Run `memkit fsck`.")
     if not is_searchable:
         gaps.append("The query has no word that can be searched: only punctuation, or an overlong run.")
-    _conclude(result, gaps, has_history=view.searcher.num_docs > 0 or coverage.is_capturing)
+    _conclude(result, gaps, has_history=view.has_history or coverage.is_capturing)
     return result
 
 
@@ -197,7 +197,7 @@ def _scope(view: View, request: RecallRequest, facts: ScopeFacts) -> Scope:
         if len(tokens := {place.name.token for place in found}) == 1:
             [facts.project] = tokens
     if request.session_id is not None:
-        named = threads_of_session(view, request.session_id)
+        named = session_in_scope(view, request.session_id)
         threads = {thread.id for thread in named}
         facts.session_id = named[0].qualified() if named else request.session_id
     return Scope(view, places, threads, request.source_origin, request.role, after_ms, before_ms)
@@ -213,10 +213,8 @@ def _direct_hits(search: Search, scope: Scope, request: RecallRequest) -> list[H
             if TOKEN.match(name):
                 keys = [Tag.PLACE | place.id for place in places_for(view, name)]
             else:
-                keys = [Tag.THREAD | thread.id for thread in threads_of_session(view, name)]
-        wanted = tantivy.Query.term_set_query(view.schema, "key", keys)
-        evidence = wanted.and_must_not_match(tantivy.Query.term_query(view.schema, "key", int(Tag.ECHO)))
-        spans = [hit.span for hit in search.by_time(evidence, request.order, collapse=False)] if keys else []
+                keys = [Tag.THREAD | thread.id for thread in session_in_scope(view, name)]
+        spans = search.with_keys(keys, request.order) if keys else []
     else:
         spans = []
     if not spans and " " not in name:

@@ -11,6 +11,7 @@ from memkit.projections.evidence.cache import Evidence
 from memkit.projections.evidence.tables import Span
 from memkit.projections.evidence.view import View
 from memkit.projections.formats.model import Entry
+from memkit.projections.formats.registry import origin_named
 from memkit.store.store import Store
 from memkit.tools.common.text import printable
 from memkit.tools.history.refresh import Coverage, Refresher
@@ -73,7 +74,7 @@ def span_facts(view: View, span: Span, entry: Entry) -> dict[str, Any]:
         "channel": shape.channel,
         "is_subagent": bool(thread.agent),
         "event_timestamp": timestamp(span.time_ms),
-        "record_provenance": "copy" if place.origin in ("chatgpt", "claude-ai") else "original",
+        "record_provenance": "copy" if origin_named(place.origin).is_export else "original",
         "branch_state": view.branch_state(span),
         "compaction_state": view.compaction_state(span),
     }

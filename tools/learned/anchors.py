@@ -19,7 +19,7 @@ from memkit.projections.evidence.tables import Span
 from memkit.projections.evidence.view import View
 from memkit.projections.formats.housekeeping import is_housekeeping
 from memkit.projections.formats.model import Entry
-from memkit.projections.formats.recognise import folders_named
+from memkit.projections.formats.registry import origin_named
 from memkit.projections.learned.records import Anchor, Facts, Fault
 from memkit.projections.learned.view import Revision
 from memkit.store.errors import Damaged, UsageError
@@ -141,9 +141,9 @@ def _standing(view: View, coverage: Coverage, anchor: Anchor) -> AnchorCheck:
 def _header(view: View, span: Span, entry: Entry) -> tuple[str, Project] | None:
     """The working directory that the file opens with, and its project. None if the record names its own."""
     with suppress(Damaged):
-        for chunk in [] if entry.folder else strands.chunks_of(view.db, span.strand, 0, 1):
+        for chunk in [] if entry.folder else view.chunks_of(span.strand)[:1]:
             opening = view.space.read(chunk.blob).partition(b"\n")[0]
-            for folder in folders_named(view.place(span.place).origin, opening):
+            for folder in origin_named(view.place(span.place).origin).folders_named(opening):
                 return folder, dict(view.source(span.strand).projects).get(folder) or Project(folder)
     return None
 
@@ -160,9 +160,7 @@ def _was_edited(view: View, span: Span, entry: Entry, source_state: SourceState)
     if source_state == "present":
         return False
     own = view.strand(span.strand)
-    [rewrite] = view.db.execute(
-        "SELECT min(id) FROM strands WHERE key = ? AND id > ?", (own.key, own.id)
-    ).fetchone()
+    rewrite = view.next_version(own)
     if rewrite is None and source_state == "stale":
         # The client may have moved or unpacked the file as it rewrote it.
         name = own.path.rpartition("/")[2]
@@ -174,7 +172,7 @@ def _was_edited(view: View, span: Span, entry: Entry, source_state: SourceState)
         return source_state == "stale"
 
     def content(strand: int) -> Iterator[bytes]:
-        return strands.read_past_damage(view.space, strands.chunks_of(view.db, strand), 0, [])
+        return strands.read_past_damage(view.space, view.chunks_of(strand), 0, [])
 
     thread, part = view.thread(span.thread), view.shape(span).part
     cited = msgspec.structs.replace(entry, session=msgspec.structs.replace(entry.session, id=thread.session))

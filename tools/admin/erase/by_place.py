@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from functools import cache
 
 from memkit.projections.formats.model import Entry
-from memkit.projections.formats.recognise import EXPORTS, folders_named, owner_of, stem_of
+from memkit.projections.formats.origin import stem_of
+from memkit.projections.formats.registry import origin_named
 from memkit.store.snapshot import Project, reader_path
 from memkit.tools.admin.erase.versions import Version
 from memkit.tools.common.area import Area
@@ -23,28 +24,31 @@ class Belonging:
 
     def touches(self, version: Version) -> bool:
         """Whether any of a file belongs, as far as its snapshot tells. It parses nothing."""
-        places = [] if version.source.origin in EXPORTS else version.workplaces.all()
+        places = [] if origin_named(version.source.origin).is_export else version.workplaces.all()
         return self._is_by_path(version) or any(self._area.holds(*place) for place in places)
 
     def conversations(self, versions: list[Version]) -> int:
         """How many are touched. Subagents and side files count with the transcript that they belong to."""
         names = set()
-        for source in (version.source for version in versions if self.touches(version)):
+        for version in filter(self.touches, versions):
+            source = version.source
             path = reader_path(source.path, source.member)
-            path = owner_of(source.origin, path) or path
-            # Codex moves a conversation's file, and Claude Code 2.0 kept subagents beside their session.
+            path = origin_named(source.origin).owner_of(path) or path
+            # Claude Code 2.0 kept subagents beside their session.
             if not stem_of(path).startswith("agent-"):
-                names.add((source.origin, stem_of(path) if source.origin == "codex" else path))
+                names.add((origin_named(source.origin).session_in(path), version.workplaces.first[0]))
         return len(names) or int(any(map(self.touches, versions)))
 
     def takes(self, version: Version, entry: Entry | None) -> bool:
         """Without an entry, it decides about a file that holds no message."""
         if self._is_by_path(version):
             return True
-        if version.source.origin in EXPORTS:
+        if origin_named(version.source.origin).is_export:
             return False
         folders = [entry.folder if entry else None]
-        folders += folders_named(version.source.origin, entry.raw) if entry and self._as_capture else ()
+        folders += (
+            origin_named(version.source.origin).folders_named(entry.raw) if entry and self._as_capture else ()
+        )
         if any(self._area.holds(*version.workplaces.of(folder)) for folder in folders):
             return True
         # A side file names no folder. It goes with the message that points to it.
@@ -53,12 +57,14 @@ class Belonging:
 
     def _is_by_path(self, version: Version) -> bool:
         source = version.source
-        paths = {source.path, owner_of(source.origin, reader_path(source.path)) or source.path}
+        paths = {source.path, origin_named(source.origin).owner_of(reader_path(source.path)) or source.path}
         return self._as_capture and any(self._area.holds_path(f"{source.root}/{path}") for path in paths)
 
     def _owner(self, version: Version) -> Version | None:
         source = version.source
-        return self._by_path.get((source.root, owner_of(source.origin, reader_path(source.path)) or ""))
+        return self._by_path.get(
+            (source.root, origin_named(source.origin).owner_of(reader_path(source.path)) or "")
+        )
 
     def _find_side_files_named(self, owner: Version, name: str) -> bool:
         wanted = name.encode()

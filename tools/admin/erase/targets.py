@@ -37,6 +37,7 @@ from memkit.tools.common.area import Area
 from memkit.tools.common.project_ids import locate, place_of
 from memkit.tools.history.places import names_a_folder
 from memkit.tools.history.results import with_fresh_view
+from memkit.tools.history.sessions import sessions_named, split_session_id
 
 TEXT_CHARACTERS = range(4, 20_001)
 _PREFIX_CHARACTERS_MIN = 6
@@ -103,19 +104,13 @@ class Conversation:
     """By its session id, the start of that, or the `sessionId` that recall returns."""
 
     name: str
+    _found: str | None = None
 
     def find(self, findings: Findings) -> None:
-        name = re.sub(r"^[a-z-]+:[0-9a-f]{64}:", "", self.name.strip())
-        if not name:
-            raise UsageError("give a conversation's session id. `memkit recall` prints one for each result.")
-        versions = findings.each_version("Listing conversations")
-        listed = (findings.once(("sessions", v.id), partial(_sessions_in, v)) for v in versions)
-        sessions = {session for own in listed for session in own}
-        session = _one_of("conversation", name, sessions)
-        if session is None:
+        # Asked once, since a second look may be made under locks that the index needs.
+        if (session := self._found or self._session(findings.store)) is None:
             return
-        # A second look must mean the same conversation, whatever has been archived since.
-        self.name = session
+        self._found = session
         choice = choose(
             findings,
             lambda version, entry: entry.texts if entry.session.id == session else [],
@@ -123,9 +118,11 @@ class Conversation:
         )
         find_messages(findings, choice)
 
-
-def _sessions_in(version: Version) -> set[str]:
-    return {entry.session.id for entry in version.entries()}
+    def _session(self, store: Store) -> str | None:
+        if not (name := split_session_id(self.name.strip())[1]):
+            raise UsageError("give a conversation's session id. `memkit recall` prints one for each result.")
+        found = with_fresh_view(store, lambda view, _: sessions_named(view, name, hidden_too=True))
+        return _one_of("conversation", name, {threads[0].session for threads in found})
 
 
 @dataclass

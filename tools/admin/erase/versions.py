@@ -10,8 +10,7 @@ from msgspec.structs import replace
 
 from memkit.projections.evidence.workplaces import Workplaces
 from memkit.projections.formats.model import Entry, Reader
-from memkit.projections.formats.recognise import is_side_file
-from memkit.projections.formats.registry import ORIGINS, reader_for
+from memkit.projections.formats.registry import origin_named
 from memkit.store import snapshot as snapshots
 from memkit.store.blobs import BLOB_BYTES_MAX
 from memkit.store.erasure.filler import Range
@@ -70,7 +69,7 @@ class Version:
     @property
     def is_side_file(self) -> bool:
         source = self.source
-        return is_side_file(source.origin, snapshots.reader_path(source.path, source.member))
+        return origin_named(source.origin).is_side_file(snapshots.reader_path(source.path, source.member))
 
     def is_json(self) -> bool:
         is_transcript = bool(self.source.origin) and not self.is_side_file
@@ -79,7 +78,7 @@ class Version:
     def reader(self) -> Reader | None:
         source = self.source
         path = snapshots.reader_path(source.path, source.member)
-        return reader_for(source.origin, path) if source.origin in ORIGINS else None
+        return origin_named(source.origin).reader(path)
 
     def entries(self) -> Iterator[Entry]:
         """The records that hold text."""

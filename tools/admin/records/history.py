@@ -55,9 +55,10 @@ DESCRIBE: dict[str, Describe] = {
 def find(store: Store, ref: str, raw: bool) -> list[Shown]:
     """A locator with its window, or a whole conversation."""
     from memkit.tools.history.arguments import InspectRequest
-    from memkit.tools.history.conversation import read_conversation, sessions_named
+    from memkit.tools.history.conversation import read_conversation
     from memkit.tools.history.inspect import inspect
     from memkit.tools.history.results import with_fresh_view
+    from memkit.tools.history.sessions import sessions_named
 
     if ref.startswith(("memkit:", "mooncite:")):
         checked = inspect(store, InspectRequest(_completed(store, ref)), whole=True, raw=raw)

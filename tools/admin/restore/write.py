@@ -10,6 +10,7 @@ from blake3 import blake3
 from msgspec import Struct
 
 from memkit.projections.archive import Archive
+from memkit.projections.formats.registry import origin_named
 from memkit.store.disk import TEMPORARY_PREFIX
 from memkit.store.errors import Damaged, MemkitError
 from memkit.store.snapshot import path_text, read_chunks
@@ -78,7 +79,9 @@ def _state(piece: Piece, digests: set[str]) -> FileState:
         if (step := piece.root.joinpath(*piece.names[:depth])).is_symlink():
             raise MemkitError(f"{step} is a symbolic link, which memkit never follows. Nothing was restored.")
     if not piece.path.exists():
-        _refuse_second_copy(piece)
+        # Two files with one session id would confuse the client.
+        if advice := origin_named(piece.file.origin).why_still_held(piece.root, piece.path):
+            raise MemkitError(advice)
         return "restored"
     if not piece.path.is_file() or _digest(_start_of(piece.path, piece.file.size)) not in digests:
         raise MemkitError(
@@ -86,15 +89,6 @@ def _state(piece: Piece, digests: set[str]) -> FileState:
             "Move it away and run this again."
         )
     return "present"
-
-
-def _refuse_second_copy(piece: Piece) -> None:
-    """Two files with one session id would confuse the client, which can bring back its own."""
-    name = piece.path.name
-    aside = [piece.path.with_name(f"{name}.zst"), piece.root.parent / "archived_sessions" / name]
-    if piece.file.origin == "codex" and (held := next((path for path in aside if path.exists()), None)):
-        verb = "resume" if held == aside[0] else "unarchive"
-        raise MemkitError(f"Codex still has this conversation, as {held}. Use `codex {verb}` with its id.")
 
 
 def _start_of(path: Path, length: int) -> Iterator[bytes]:
@@ -122,13 +116,7 @@ def _write(store: Store, path: Path, blocks: Iterable[bytes]) -> None:
 
 
 def _resume_command(conversation: Conversation) -> str:
-    session, path = conversation.session, str(conversation.pieces[-1].path)
-    command = {
-        "claude-code": ["claude", "--resume", session],
-        "codex": ["codex", "resume", session],
-        "pi": ["pi", "--session", path],
-        "omp": ["omp", "--resume", path],
-        "gemini": ["gemini", "--resume", session],
-    }[conversation.origin]
+    origin = origin_named(conversation.origin)
+    command = origin.resume_command(conversation.session, conversation.pieces[-1].path) or []
     folder = conversation.folder
     return (f"cd {shlex.quote(folder)} && " if folder else "") + shlex.join(command)

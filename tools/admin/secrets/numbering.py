@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from memkit.projections.evidence import strands
 from memkit.projections.evidence.view import View
 from memkit.projections.learned import records as learned
 from memkit.projections.rules import KEPT_NUMBER
@@ -97,8 +96,8 @@ def scan_archive(
 ) -> Iterator[tuple[int, Chunk, list[Sighting]]]:
     """Each chunk of each strand. `ends` has the sizes at which each file was captured."""
     done, total = 0, _archived_bytes(view)
-    for strand, key in view.db.execute("SELECT id, key FROM strands ORDER BY id").fetchall():
-        chunks = strands.chunks_of(view.db, strand)
+    for strand, key in ((strand.id, strand.key) for strand in view.all_strands()):
+        chunks = view.chunks_of(strand)
         for chunk, sightings in scanner.in_file(view.space, chunks, ends.get(key, set())):
             done += chunk.length
             progress("Reading transcripts, in MB", done // 10**6, total // 10**6)
@@ -106,7 +105,7 @@ def scan_archive(
 
 
 def _archived_bytes(view: View) -> int:
-    return int(view.db.execute("SELECT coalesce(sum(length), 0) FROM chunks").fetchone()[0])
+    return sum(strand.size for strand in view.all_strands())
 
 
 def _arrivals(history: list[Record]) -> tuple[dict[tuple[str, int, str], str], dict[str, set[int]]]:

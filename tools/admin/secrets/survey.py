@@ -4,9 +4,6 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import groupby
-
-import msgspec
 
 from memkit.projections.evidence.view import Thread, View
 from memkit.projections.secrets import mask
@@ -80,8 +77,7 @@ def _in_archive(view: View, by_strand: _ByStrand) -> list[Finding]:
         findings.setdefault((secret.number, locator, thread.id), finding)
     # Newest first, so that a place is named as it was last seen.
     for strand in sorted(by_strand, reverse=True):
-        rows = view.db.execute("SELECT thread FROM thread_strands WHERE strand = ?", (strand,)).fetchall()
-        only_thread = view.thread(rows[0][0]) if len(rows) == 1 else None
+        only_thread = threads[0] if len(threads := view.threads_in(strand)) == 1 else None
         for sighting, secret in by_strand[strand]:
             if (place := (secret.number, view.strand(strand).key)) not in listed:
                 listed.add(place)
@@ -91,22 +87,15 @@ def _in_archive(view: View, by_strand: _ByStrand) -> list[Finding]:
 
 def _in_spans(view: View, by_strand: _ByStrand) -> Iterator[tuple[Numbered, int, int, Thread, str]]:
     """Each searchable text that holds a secret: its strand, line, thread and locator."""
-    query = """SELECT strand, offset, length, id FROM spans
-               WHERE strand IN (SELECT value FROM json_each(?)) ORDER BY strand, offset, id"""
-    rows = view.db.execute(query, (msgspec.json.encode(list(by_strand)).decode(),))
-    for strand, spans in groupby(rows, key=lambda row: row[0]):
-        offsets = [sighting.offset for sighting, _ in by_strand[strand]]
-        in_record = {
-            span_id: found
-            for _, start, length, span_id in spans
-            if (
-                found := by_strand[strand][bisect_left(offsets, start) : bisect_left(offsets, start + length)]
-            )
-        }
-        for span in view.spans(in_record).values():
+    for strand, sightings in sorted(by_strand.items()):
+        offsets = [sighting.offset for sighting, _ in sightings]
+        for span in view.spans_in(strand):
+            in_record = sightings[
+                bisect_left(offsets, span.offset) : bisect_left(offsets, span.offset + span.length)
+            ]
             with suppress(Damaged):
-                text = view.read(span)[1]
-                for sighting, secret in in_record[span.id]:
+                text = view.read(span)[1] if in_record else ""
+                for sighting, secret in in_record:
                     if sighting.spelling in text or find_copies(text, sighting.spelling, secret.kind):
                         yield secret, strand, span.line, view.thread(span.thread), str(view.locator(span))
 

@@ -13,9 +13,9 @@ from memkit.tools.faces.cli.disable import client_option, dry_run_option
 from memkit.tools.faces.cli.output import confirm, json_option, note, print_json, yes_option
 
 if TYPE_CHECKING:
+    from memkit.projections.formats.home import Root
     from memkit.tools.capture.accounts import Account
     from memkit.tools.capture.exclusions import Surveyed
-    from memkit.tools.capture.roots import Root
     from memkit.tools.clients.install import Plan
 
 Say = Callable[[str], None]

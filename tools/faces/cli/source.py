@@ -8,7 +8,7 @@ from memkit.tools.faces.cli.app import Invocation
 from memkit.tools.faces.cli.output import json_option, print_json
 
 if TYPE_CHECKING:
-    from memkit.tools.capture.roots import Root
+    from memkit.projections.formats.home import Root
 
 
 @click.group()
@@ -28,7 +28,7 @@ def command() -> None:
 def list_sources(invocation: Invocation, as_json: bool) -> None:
     """Show where memkit looks for conversations."""
     from memkit.projections.rules import Rules
-    from memkit.tools.capture.roots import added_roots, automatic_roots, readable_roots
+    from memkit.tools.capture.roots import added_roots, automatic_roots, is_hidden, readable_roots
 
     rules = Rules(invocation.store.history)
     groups = {"automatic": automatic_roots(), "configured": added_roots(), "sources": readable_roots(rules)}
@@ -36,7 +36,7 @@ def list_sources(invocation: Invocation, as_json: bool) -> None:
         print_json({name: [_item(root) for root in roots] for name, roots in groups.items()})
         return
     for root in sorted({root[:2]: root for root in groups["configured"] + groups["automatic"]}.values()):
-        state = "removed" if root.is_hidden(rules) else "found" if os.path.isdir(root.folder) else "absent"
+        state = "removed" if is_hidden(root, rules) else "found" if os.path.isdir(root.folder) else "absent"
         line = f"{root.origin:<12} {'automatic' if root.automatic else 'added':<10} {state:<8} {root.folder}"
         click.echo(click.style(printable(line), dim=state != "found"))
 

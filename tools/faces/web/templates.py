@@ -6,22 +6,12 @@ from datetime import datetime
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from memkit.projections.formats.registry import origin_named
 from memkit.projections.team.event import Event
 from memkit.tools.clients.status import tilde
 from memkit.tools.common.text import count, one_line, size
 from memkit.tools.faces.web import markup
 from memkit.tools.history.render import project_name
-
-_CLIENTS = {
-    "claude-code": "Claude Code",
-    "codex": "Codex",
-    "pi": "Pi",
-    "omp": "OMP",
-    "gemini": "Gemini CLI",
-    "opencode": "opencode",
-    "chatgpt": "ChatGPT",
-    "claude-ai": "Claude.ai",
-}
 
 
 def anchor(locator: str) -> str:
@@ -62,7 +52,7 @@ TEMPLATES = Environment(
 )
 TEMPLATES.filters |= {
     "anchor": anchor,
-    "client": lambda origin: _CLIENTS.get(origin, origin),
+    "client": lambda origin: origin_named(origin).title or origin,
     "count": count,
     "day": lambda time: _local(time, "%d %b %Y"),
     "line": lambda text, characters_max: one_line(markup.safe(text), characters_max),

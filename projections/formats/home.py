@@ -1,0 +1,48 @@
+"""The user's home as the clients see it, and the folders in it that memkit reads."""
+
+import os
+from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, NamedTuple
+
+
+class Root(NamedTuple):
+    """A folder that is searched for one origin's transcripts."""
+
+    origin: str
+    folder: str
+    automatic: bool = False
+    # Set on the folder to which a client moves old files: the root that they came from.
+    main_folder: str = ""
+    # Where the root holds other things too: a pattern for the folders below it that hold transcripts.
+    # `.` stands for the root alone, without the folders in it.
+    within: str = ""
+    # A file that counts as a transcript whatever it is called.
+    also: str = ""
+
+    def covers(self, path: str, *, is_folder: bool = False) -> bool:
+        """Whether this file may be a transcript, or this folder may lead to one."""
+        names, wanted = path.split("/"), self.within.split("/")
+        if self.within in ("", "."):
+            return not self.within or (len(names) == 1 and not is_folder)
+        return (is_folder or len(names) > len(wanted)) and all(map(fnmatchcase, names, wanted))
+
+
+class Home:
+    def __init__(self, read_json: Callable[[Path, type], Any], projects: Iterable[str] = ()) -> None:
+        """`projects` are working directories, in which some clients can be told to keep their sessions."""
+        self.read_json, self.projects = read_json, list(projects)
+        self.folder = os.path.realpath(os.path.expanduser("~"))
+        self.data = self.chosen("XDG_DATA_HOME") or f"{self.folder}/.local/share"
+        # Where desktop programs keep their data: on Linux, then on macOS.
+        self.applications = [
+            self.chosen("XDG_CONFIG_HOME") or f"{self.folder}/.config",
+            f"{self.folder}/Library/Application Support",
+        ]
+
+    @staticmethod
+    def chosen(variable: str) -> str | None:
+        """The folder that an environment variable names."""
+        value = os.path.expanduser(os.environ.get(variable, ""))
+        return os.path.realpath(value) if value else None

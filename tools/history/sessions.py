@@ -1,0 +1,66 @@
+"""Finding a conversation by what a person or an agent calls it."""
+
+from contextlib import suppress
+
+from memkit.projections.evidence.scope import InvalidScope
+from memkit.projections.evidence.view import Thread, View
+from memkit.store.errors import UsageError
+from memkit.tools.history.inspect import Unresolved, find_spans
+
+_PREFIX_CHARACTERS_MIN = 4
+
+
+def sessions_named(view: View, name: str, *, hidden_too: bool = False) -> list[list[Thread]]:
+    """The threads of each session that a `sessionId`, a client's id or its start, or a locator means.
+
+    Each list begins with the main thread. With `hidden_too`, removed roots are searched as well.
+    """
+    with suppress(Unresolved):
+        name = view.thread(find_spans(view, name)[1][0].thread).qualified()
+    qualifier, bare = split_session_id(name.strip())
+    threads = [
+        thread
+        for thread in view.threads_of_sessions(bare, is_prefix=len(bare) >= _PREFIX_CHARACTERS_MIN)
+        if (hidden_too or not view.rules.hides(thread.origin, thread.root)) and _is_in(thread, qualifier)
+    ]
+    sessions: dict[tuple[str, str, str], list[Thread]] = {}
+    for thread in sorted(threads, key=lambda thread: bool(thread.agent)):
+        sessions.setdefault((thread.origin, thread.root, thread.session), []).append(thread)
+    return [own for own in sessions.values() if own[0].session == bare] or list(sessions.values())
+
+
+def one_session(view: View, name: str) -> list[Thread]:
+    found = sessions_named(view, name)
+    if len(found) != 1:
+        choices = "".join(f"\n  {threads[0].qualified()}" for threads in found[:10])
+        cause = (
+            f"fits several conversations:{choices}"
+            if found
+            else "is no archived conversation. `memkit recall` finds one."
+        )
+        raise UsageError(f"{name!r} {cause}")
+    return found[0]
+
+
+def session_in_scope(view: View, name: str) -> list[Thread]:
+    """For recall, to which a whole `sessionId` in a known root is a scope even while it holds nothing."""
+    found, (qualifier, _) = sessions_named(view, name), split_session_id(name)
+    if len(found) == 1:
+        return found[0]
+    if qualifier and not found:
+        if any(_is_in(thread, qualifier) for thread in view.one_thread_of_each_root()):
+            return []
+        raise InvalidScope("session_id belongs to a root that is unknown or was removed.")
+    choices = ", ".join(sorted(threads[0].qualified() for threads in found)[:4])
+    cause = f"fits several conversations: {choices}" if found else "is not known"
+    raise InvalidScope(f"session_id {cause}. Copy `sessionId` from a result.")
+
+
+def split_session_id(name: str) -> tuple[str, str]:
+    """What a `sessionId` says of origin and root, if anything; and the client's own id."""
+    origin, root_hash, bare = [*name.split(":", 2), "", ""][:3]
+    return (f"{origin}:{root_hash}:", bare) if bare and len(root_hash) == 64 else ("", name)
+
+
+def _is_in(thread: Thread, qualifier: str) -> bool:
+    return not qualifier or any(thread.qualified(mode).startswith(qualifier) for mode in (True, False))
