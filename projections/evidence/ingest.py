@@ -25,7 +25,7 @@ from memkit.projections.evidence.tables import (
 )
 from memkit.projections.evidence.tree import Tree
 from memkit.projections.evidence.workplaces import Workplaces
-from memkit.projections.formats.model import Entry, Flaw, Found, Reader, Revert, Title
+from memkit.projections.formats.model import Entry, Flaw, Found, Reader, Revert, settle
 from memkit.projections.formats.registry import ORIGINS, reader_for
 from memkit.projections.search.analysis import indexable
 from memkit.projections.search.index import TextIndex
@@ -124,7 +124,7 @@ class _Spans:
 
     def take(self, items: Iterator[Found], tree: Tree, nodes: bytearray) -> None:
         """Each step runs over many records before the next, which keeps its code in the CPU cache."""
-        for entries in self._groups(items):
+        for entries in self._groups(iter(settle(list(items)))):
             new: list[_New] = []
             for entry in entries:
                 hashed = entry_hash(entry.id)
@@ -147,9 +147,6 @@ class _Spans:
                     entries, held_bytes = [], 0
             elif isinstance(item, Flaw):
                 add_flaw(self._db, self._strand, item)
-            elif isinstance(item, Title):
-                thread = self._owners.thread(item.session).id
-                self._db.execute("UPDATE threads SET title = ? WHERE id = ?", (item.title[:200], thread))
             elif isinstance(item, Revert):
                 thread = self._owners.thread(item.session).id
                 self._db.execute("REPLACE INTO reverts VALUES (?, ?, ?)", (thread, item.segment, item.offset))
@@ -165,6 +162,8 @@ class _Spans:
         for text in entry.texts:
             if text.repeat:
                 continue
+            if text.channel == "title":
+                self._db.execute("UPDATE threads SET title = ? WHERE id = ?", (text.text[:200], thread.id))
             digest = stored_digest = stored_digest or record_digest(entry.raw)
             if self._marks:
                 digest = bytes.fromhex(self._marks.locator_digest(stored_digest.hex(), text.part))
@@ -174,7 +173,7 @@ class _Spans:
             shape, field, kind_key = batch.shapes.get(values) or batch.add_shape(values)
             position = (self._strand, entry.offset, entry.line, node, shape)
             if not (thread.known and (known := thread.known.get((digest, text.part)))):
-                new.append((text.text, entry, thread, position, field, kind_key, digest, hashed, place))
+                new.append((text.seen, entry, thread, position, field, kind_key, digest, hashed, place))
             elif known[1]:
                 self._moves.append((*position, known[0]))
 

@@ -7,10 +7,13 @@ from itertools import chain
 from msgspec import Struct
 
 from memkit.projections.formats.lines import OVERSIZED_REASON, UTF16_MARKS, UTF16_REASON
-from memkit.projections.formats.model import RECORD_BYTES_MAX, Flaw, Found, Reader
+from memkit.projections.formats.model import RECORD_BYTES_MAX, Entry, Flaw, Found, Reader, Session, Text
 from memkit.projections.formats.splitter import CONVERSATION_BYTES_MAX, Slab, Splitter
-from memkit.projections.formats.values import OBJECT, Object, decode
+from memkit.projections.formats.texts import add_title
+from memkit.projections.formats.values import ANYTHING, OBJECT, Object, decode, digest
+from memkit.store.patterns import lazy
 
+_TITLE = lazy(rb'"(title|name|summary)"\s*:\s*("(?:[^"\\]|\\.)*+")')
 _TOO_LONG = (
     f"A conversation is longer than {CONVERSATION_BYTES_MAX >> 20} MiB. It is archived, but not searchable."
 )
@@ -28,6 +31,8 @@ class Document(Struct):
 
     outline: Object
     messages: list[Message]
+    # Where each string that may be its title lies, as a JSON literal, by key.
+    titles: dict[str, Message] = {}
 
     def message_at(self, stand_in: object) -> Message | None:
         index = stand_in.get("#") if isinstance(stand_in, dict) else None
@@ -56,6 +61,12 @@ class DocumentReader(Reader):
         self._line += 1
         return self._line
 
+    def title_entry(self, document: Document, key: str, session: Session) -> Iterator[Entry]:
+        """A title lies in no message, so its string alone is its record."""
+        if (title := document.titles.get(key)) and (entry := reread_title(title.raw)):
+            entry.offset, entry.session = title.offset, session
+            yield entry
+
     def scan(self, chunks: Iterable[bytes]) -> Iterator[Found]:
         rest, head = iter(chunks), b""
         while len(head) < 4 and (chunk := next(rest, None)) is not None:
@@ -75,7 +86,7 @@ class DocumentReader(Reader):
                 strangers += 1
                 continue
             if outline is not None:
-                document = Document(outline, [])
+                document = Document(outline, [], _titles(outline, slab, slab.data))
                 yield from self._load_messages(document, slab, slab.data)
                 yield from self.read(document)
             if slab.closing is not None:
@@ -108,3 +119,23 @@ def _outline(slab: Slab, data: bytearray) -> Object | None:
         position = end
     outline += data[position:] if slab.closing is None else slab.closing
     return decode(OBJECT, bytes(outline))
+
+
+def _titles(outline: Object, slab: Slab, data: bytearray) -> dict[str, Message]:
+    edges = [0, *(edge for span in slab.spans for edge in span), len(data)]
+    outside = list(zip(edges[::2], edges[1::2], strict=True))
+    # Writers put a conversation's own fields before or after all of its messages.
+    literals = (
+        found for start, end in (outside[-1], outside[0]) for found in _TITLE.finditer(data, start, end)
+    )
+    return {
+        found[1].decode(): Message(slab.offset + found.start(2), bytes(found[2]), None)
+        for found in literals
+        if decode(ANYTHING, bytes(found[2])) == outline.get(found[1].decode())
+    }
+
+
+def reread_title(raw: bytes) -> Entry | None:
+    texts: list[Text] = []
+    add_title(texts, "title", decode(ANYTHING, raw) if raw.startswith(b'"') else None)
+    return Entry(0, 0, raw, Session(""), "title", texts, digest(raw), branch="current") if texts else None

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from memkit.projections.formats import chatgpt, claude_ai
-from memkit.projections.formats.documents import Document, DocumentReader, Message
+from memkit.projections.formats.documents import Document, DocumentReader, Message, reread_title
 from memkit.projections.formats.home import Home, Root
-from memkit.projections.formats.model import Entry, Found, Reader, Session, Title
+from memkit.projections.formats.model import Entry, Found, Reader, Session
 from memkit.projections.formats.origin import Origin, json_key
 from memkit.projections.formats.values import (
     OBJECT,
@@ -69,7 +69,7 @@ class ExportReader(DocumentReader):
 
     def reread(self, raw: bytes) -> Entry | None:
         value = decode(OBJECT, raw)
-        return None if value is None else _entry(Message(0, raw, value), Session(""), [])
+        return reread_title(raw) if value is None else _entry(Message(0, raw, value), Session(""), [])
 
     def read(self, document: Document) -> Iterator[Found]:
         outline = document.outline
@@ -85,8 +85,9 @@ class ExportReader(DocumentReader):
             return
         names = (identifier(outline.get(key)) for key in ("conversation_id", "id", "uuid"))
         session = Session(next(filter(None, names), None) or digest(document.messages[0].raw))
-        if title:
-            yield Title(session, title)
+        for entry in self.title_entry(document, "name" if "chat_messages" in outline else "title", session):
+            entry.folder = title
+            yield entry
         current = _ancestry(tree, leaf)
         # The id of the nearest message at or above each node.
         nearest: dict[str | None, str | None] = {}

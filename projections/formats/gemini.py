@@ -4,17 +4,18 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from memkit.projections.formats.documents import Document, DocumentReader
+from memkit.projections.formats.documents import Document, DocumentReader, reread_title
 from memkit.projections.formats.echoes import is_memkit_tool
 from memkit.projections.formats.home import Home, Root
 from memkit.projections.formats.lines import LineReader, LineState
-from memkit.projections.formats.model import Entry, Found, Reader, Role, Session, Text, Title
+from memkit.projections.formats.model import Entry, Found, Reader, Role, Session, Text
 from memkit.projections.formats.origin import Origin, json_key, stem_of
 from memkit.projections.formats.texts import (
     add_call,
     add_message,
     add_output,
     add_reasoning,
+    add_title,
     mark_repeats,
     note_call,
     without_blocks,
@@ -77,7 +78,7 @@ class GeminiReader(LineReader[Object, LineState]):
 
     def __init__(self, path: str, state: bytes | None = None) -> None:
         super().__init__(path)
-        self._session = Session(stem_of(path))
+        self.session = Session(stem_of(path))
         self._memkit_calls: list[str] = []
         # The digest of each call's result, which the next user message repeats.
         self._results: dict[str, str] = {}
@@ -97,11 +98,15 @@ class GeminiReader(LineReader[Object, LineState]):
 
     def reread(self, raw: bytes) -> Entry | None:
         record = self.parse(raw)
-        return None if record is None else GeminiReader(self.path)._entry(record, raw, 0, 1)
+        if record is None:
+            return None
+        reader = GeminiReader(self.path)
+        return reader._entry(record, raw, 0, 1) if "type" in record else reader._title(record, raw, 0, 1)
 
     def read(self, record: Object, raw: bytes, offset: int, line: int) -> Iterable[Found]:
         if "type" not in record:
-            return self._apply(record)
+            self._apply(record)
+            return (title,) if (title := self._title(record, raw, offset, line)) else ()
         entry = self._entry(record, raw, offset, line)
         if earlier := self._latest.get(entry.id):
             mark_repeats(earlier.texts)
@@ -113,16 +118,21 @@ class GeminiReader(LineReader[Object, LineState]):
         self._waiting_bytes += len(raw) + 1024
         return self.flush() if self._waiting_bytes > _WAITING_BYTES_MAX else ()
 
-    def _apply(self, change: Object) -> Iterable[Title]:
+    def _apply(self, change: Object) -> None:
         if session_id := identifier(change.get("sessionId")):
-            self._session = Session(session_id, "subagent" if change.get("kind") == "subagent" else "")
+            self.session = Session(session_id, "subagent" if change.get("kind") == "subagent" else "")
         # `$patch.removeIds` is not followed: a mere resume lists real prompts there.
         target = identifier(change.get("$rewindTo"))
         while target in self._latest:
             _, undone = self._latest.popitem()
             undone.branch, self.state.previous = "off_branch", undone.parent
-        title = string(mapping(change.get("$set")).get("summary") or change.get("summary"))
-        return (Title(self._session, title),) if title else ()
+
+    def _title(self, change: Object, raw: bytes, offset: int, line: int) -> Entry | None:
+        texts: list[Text] = []
+        add_title(texts, "set.summary", mapping(change.get("$set")).get("summary"))
+        add_title(texts, "summary", change.get("summary"))
+        entry = Entry(offset, line, raw, self.session, "title", texts, digest(raw), branch="current")
+        return entry if texts and raw else None
 
     def _entry(self, record: Object, raw: bytes, offset: int, line: int) -> Entry:
         kind = string(record.get("type"))
@@ -134,7 +144,7 @@ class GeminiReader(LineReader[Object, LineState]):
             for n, call in enumerate(map(mapping, sequence(record.get("toolCalls")))):
                 self._add_call(texts, f"toolCalls.{n}", call)
         entry = Entry(
-            offset, line, raw, self._session, kind, texts, identifier(record.get("id")) or digest(raw)
+            offset, line, raw, self.session, kind, texts, identifier(record.get("id")) or digest(raw)
         )
         entry.time_ms, entry.branch = time_ms(record.get("timestamp")), "current"
         return entry
@@ -192,10 +202,11 @@ class GeminiDocumentReader(DocumentReader):
         yield from log.read(
             {key: value for key, value in document.outline.items() if key != "type"}, b"", 0, 0
         )
+        yield from self.title_entry(document, "summary", log.session)
         for message in document.messages:
             if message.value:
                 yield from log.read(message.value, message.raw, message.offset, self.next_line())
         yield from log.flush()
 
     def reread(self, raw: bytes) -> Entry | None:
-        return GeminiReader(self.path).reread(raw)
+        return reread_title(raw) or GeminiReader(self.path).reread(raw)

@@ -46,7 +46,7 @@ def _survey(origin: str, path: str, cited: Entry, part: str, chunks: Iterable[by
         version.holds_session |= entry.session.id == cited.session.id
         if entry.compacts:
             version.compactions.add(hash(entry.raw))
-        if entry.texts and version.first_id is None:
+        if entry.texts and entry.texts[0].channel != "title" and version.first_id is None:
             version.first_id, version.first_record = entry.id, mapping(decode(OBJECT, entry.raw))
         says_same = any(other.text == text.text and other.role == text.role for other in entry.texts)
         version.holds_text |= says_same

@@ -6,10 +6,16 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
+from memkit.projections.formats.actions import Action
+from memkit.projections.terminal import without_codes
+
 RECORD_BYTES_MAX = 16 * 1024 * 1024
 
 Role = Literal["user", "assistant", "system", "developer", "tool", "toolResult", "summary", "unknown"]
-Channel = Literal["message", "reasoning", "tool_call", "tool_output"]
+Channel = Literal["message", "reasoning", "tool_call", "tool_output", "title"]
+# A `prompt` begins a turn: so does a subagent's brief, but not what the person says in the middle of one.
+# An `own_title` is the person's, and outranks the client's `title`. A `recap` is a summary for the person.
+Use = Literal["", "prompt", "own_title", "title", "recap"]
 
 
 class Text(Struct, gc=False):
@@ -18,14 +24,26 @@ class Text(Struct, gc=False):
     # The text's JSON path in its record, dotted: `message.content.0.text`. It ends a locator, so it
     # never changes. Only keys that the format defines, never ones a user chose: [A-Za-z0-9_.]+
     part: str
-    # Valid Unicode, without lone surrogates. It depends on the record's bytes alone.
+    # Valid Unicode, without lone surrogates. It depends on the record's bytes alone, and once released it
+    # never changes either: ranges in locators count its characters, and pins hold it.
     text: str
+    # Only what the person typed has the role `user`.
     role: Role
     channel: Channel
     # A call to memkit, or memkit's own output.
     echo: bool = False
-    # The same file holds this text in a better place.
+    # The same file holds this text in a better place. Its locator still resolves.
     repeat: bool = False
+    # What is searched and shown, where `text` has a client's wrapping. It depends on the record alone too.
+    unwrapped: str | None = None
+    use: Use = ""
+    # The id of the tool call that this is, or that it answers.
+    call: str = ""
+
+    @property
+    def seen(self) -> str:
+        """As the person saw it."""
+        return without_codes(self.text if self.unwrapped is None else self.unwrapped)
 
 
 class Session(Struct, frozen=True):
@@ -36,6 +54,10 @@ class Session(Struct, frozen=True):
     agent: str = ""
     # The session that this one was forked from, when its copies keep neither ids nor times.
     forked_from: str | None = None
+    # For a subagent that has a session id of its own: the session that started it.
+    started_by: str | None = None
+    # For a long output that is kept in a file of its own: the name by which its call's result refers to it.
+    side_file: str = ""
 
 
 class Entry(Struct, gc=False):
@@ -61,11 +83,22 @@ class Entry(Struct, gc=False):
     # This entry compacts what came before it, except from the entry `first_kept` on.
     compacts: bool = False
     first_kept: str | None = None
+    # They depend on the record alone, so that `reread` gives them too.
+    actions: list[Action] = []
+    model: str | None = None
+    git_branch: str | None = None
 
 
-class Title(Struct):
-    session: Session
-    title: str
+class Retraction(Struct):
+    """The texts of an earlier entry, perhaps from an earlier `scan`, have turned out to be repeats."""
+
+    offset: int
+
+
+class Unknown(Struct):
+    """A record or block that seems to hold words, of a kind that the reader has never heard of."""
+
+    kind: str
 
 
 class Revert(Struct):
@@ -90,7 +123,7 @@ class Flaw(Struct):
     reason: str
 
 
-Found = Entry | Title | Revert | Flaw
+Found = Entry | Retraction | Revert | Unknown | Flaw
 
 
 class Reader(ABC):
@@ -117,4 +150,19 @@ class Reader(ABC):
 
     @abstractmethod
     def reread(self, raw: bytes) -> Entry | None:
-        """Read one record out of context. It has every text that `scan` gave, under the same parts."""
+        """Read one record out of context. It has every text and action that `scan` gave; roles may differ."""
+
+
+def settle(found: list[Found]) -> list[Found]:
+    """Apply what holds for every client. The retractions that remain are of entries before these."""
+    entries = {item.offset: item for item in found if type(item) is Entry}
+    for entry in entries.values():
+        for text in entry.texts if entry.session.agent else ():
+            # A subagent's prompts are its parent's words. The person only ever answers one of its calls.
+            if text.role == "user" and not text.call:
+                text.role = "system"
+    for item in found:
+        if type(item) is Retraction and item.offset in entries:
+            for text in entries[item.offset].texts:
+                text.repeat = True
+    return [item for item in found if not (type(item) is Retraction and item.offset in entries)]

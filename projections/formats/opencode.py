@@ -6,9 +6,9 @@ from pathlib import Path
 
 from memkit.projections.formats.home import Home, Root
 from memkit.projections.formats.lines import LineReader, LineState
-from memkit.projections.formats.model import Entry, Flaw, Found, Reader, Role, Session, Text, Title
+from memkit.projections.formats.model import Entry, Flaw, Found, Reader, Role, Session, Text
 from memkit.projections.formats.origin import Origin, json_key, stem_of
-from memkit.projections.formats.texts import add_call, add_message, add_output, add_reasoning
+from memkit.projections.formats.texts import add_call, add_message, add_output, add_reasoning, add_title
 from memkit.projections.formats.values import OBJECT, Object, digest, identifier, mapping, string, time_ms
 
 
@@ -66,8 +66,12 @@ class OpenCodeReader(LineReader[Object, State]):
             agent = "subagent" if record.get("parent_id") else ""
             state.session = Session(identifier(record.get("id")) or session.id, agent)
             state.folder = string(record.get("cwd")) or None
-        elif table == "title" and (title := string(record.get("title"))):
-            return (Title(session, title),)
+        elif table == "title":
+            texts: list[Text] = []
+            add_title(texts, "title", record.get("title"))
+            entry = Entry(offset, line, raw, session, "title", texts, digest(raw), branch="current")
+            entry.folder = state.folder
+            return (entry,) if texts else ()
         elif table == "part" and type(record.get("data")) is not dict:
             return (Flaw("malformed", line, "A row of the database does not hold a JSON object."),)
         elif table == "part" and (texts := _texts(record)):

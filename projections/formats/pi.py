@@ -11,7 +11,7 @@ from msgspec import UNSET, Struct, field
 from memkit.projections.formats.echoes import calls_memkit, command_runs_memkit, is_memkit_tool
 from memkit.projections.formats.home import Home, Root
 from memkit.projections.formats.lines import LineReader, LineState
-from memkit.projections.formats.model import Entry, Found, Reader, Role, Session, Text, Title
+from memkit.projections.formats.model import Entry, Found, Reader, Role, Session, Text
 from memkit.projections.formats.origin import Origin, json_key, stem_of
 from memkit.projections.formats.pi_folders import omp_agents, pi_folders, pi_settings_faults
 from memkit.projections.formats.side_files import SideFileReader
@@ -21,6 +21,7 @@ from memkit.projections.formats.texts import (
     add_message,
     add_output,
     add_reasoning,
+    add_title,
     note_call,
 )
 from memkit.projections.formats.values import (
@@ -133,13 +134,15 @@ class Record(Struct, rename="camel", gc=False):
     parent_session: Any = None
     name: Any = None
     title: Any = None
+    source: Any = None
+    title_source: Any = None
 
 
 class State(LineState):
     session: Session | None = None
     folder: str | None = None
     # OMP's title comes before the header that names its session.
-    early_title: str = ""
+    early_title: Entry | None = None
     memkit_calls: list[str] = field(default_factory=list)
 
 
@@ -151,12 +154,13 @@ class PiReader(LineReader[Record, State]):
     def read(self, record: Record, raw: bytes, offset: int, line: int) -> Iterable[Found]:
         state, kind = self.state, record.type
         if kind == "session":
-            return self._begin(record)
-        if kind == "title":
-            state.early_title = string(record.title)
-            return ()
+            self._begin(record)
         texts: list[Text] = []
-        if kind == "message":
+        if kind in ("session", "title", "session_info", "title_change"):
+            by_user = kind == "session_info" or "user" in (record.source, record.title_source)
+            add_title(texts, "name", record.name, by_user=by_user)
+            add_title(texts, "title", record.title, by_user=by_user)
+        elif kind == "message":
             self._add_message(texts, mapping(record.message))
         elif kind in ("compaction", "branch_summary"):
             add_message(texts, "summary", record.summary, "summary")
@@ -177,16 +181,22 @@ class PiReader(LineReader[Record, State]):
             if kind == "compaction":
                 entry.compacts, entry.first_kept = True, identifier(record.first_kept_entry_id)
             found.append(entry)
-        if kind in ("session_info", "title_change") and (title := string(record.name or record.title)):
-            found.append(Title(session, title))
+            if kind == "title" and state.session is None:
+                state.early_title = entry
+                return ()
+        if kind == "session" and (early := state.early_title):
+            early.session, early.folder, state.early_title = session, state.folder, None
+            found.append(early)
         return found
 
-    def _begin(self, header: Record) -> Iterable[Title]:
-        state = self.state
-        state.session = self._session_named(identifier(header.id), string(header.parent_session))
-        state.folder = string(header.cwd) or None
-        title = state.early_title or string(header.title)
-        return (Title(state.session, title),) if title else ()
+    def reread(self, raw: bytes) -> Entry | None:
+        reader, record = PiReader(self.path), self.parse(raw)
+        found = [*reader.read(record, raw, 0, 1), reader.state.early_title] if record else []
+        return next((entry for entry in found if isinstance(entry, Entry)), None)
+
+    def _begin(self, header: Record) -> None:
+        self.state.session = self._session_named(identifier(header.id), string(header.parent_session))
+        self.state.folder = string(header.cwd) or None
 
     def _session_named(self, session_id: str | None, parent: str = "") -> Session:
         stem = stem_of(self.path)

@@ -20,7 +20,7 @@ class SideFileReader(Reader):
 
     def __init__(self, path: str, session: str) -> None:
         super().__init__(path)
-        self._session = Session(session)
+        self._session = Session(session, side_file=path.rpartition("/")[2].partition(".")[0])
 
     def save(self) -> bytes:
         return b""

@@ -67,7 +67,7 @@ def test_claude_keeps_the_words_after_a_slash_command_and_drops_its_own_errors()
         claude("a", None, "user", "<command-name>/plan</command-name><command-args>split it</command-args>"),
         claude("b", "a", "assistant", "API Error: 500", isApiErrorMessage=True),
     )
-    assert evidence(scan("claude-code", data)) == [("user", "split it")]
+    assert evidence(scan("claude-code", data)) == [("user", "/plan split it")]
 
 
 META = {"type": "session_meta", "payload": {"id": "s1", "cwd": "/src/a"}}
@@ -205,7 +205,7 @@ def test_a_side_file_is_cut_into_blocks_that_lose_nothing(text):
     blocks = entries(scan("omp", text.encode(), "p/2026-01-02T03-04-05-006Z_s1/0.bash.log"))
     assert max(len(block.raw) for block in blocks) <= BLOCK_BYTES_MAX
     assert "".join(block.texts[0].text for block in blocks).replace("\n", "") == text.replace("\n", "")
-    assert {block.session for block in blocks} == {Session("s1")}
+    assert {block.session for block in blocks} == {Session("s1", side_file="0")}
 
 
 @pytest.mark.parametrize(

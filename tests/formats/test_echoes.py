@@ -126,7 +126,7 @@ def test_the_output_of_a_bang_command_follows_its_command():
             ("stdout", "theirs"),
         ]
     ]
-    assert evidence(scan("claude-code", jsonl(*records))) == [("tool", "ls"), ("tool", "theirs")]
+    assert evidence(scan("claude-code", jsonl(*records))) == [("user", "ls"), ("tool", "theirs")]
 
 
 @pytest.mark.parametrize(

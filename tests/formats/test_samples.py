@@ -7,9 +7,9 @@ from itertools import pairwise
 
 import pytest
 
-from memkit.projections.formats.model import Revert, Title
+from memkit.projections.formats.model import Revert, settle
 from memkit.projections.formats.registry import ORIGINS, origin_named, reader_for
-from support.transcripts import SAMPLES, abandoned, entries, evidence, flaws, sample_files, scan
+from support.transcripts import SAMPLES, abandoned, entries, evidence, flaws, sample_files, scan, titles
 
 EXPECTED = [json.loads(line) for line in (SAMPLES / "expected.jsonl").read_bytes().splitlines()]
 
@@ -46,7 +46,9 @@ def test_phrase_is_read_once_with_its_role_and_flags(expected):
         hits = [hit for hit in hits if hit[-1].channel != "tool_call"]
     [(origin, path, found, entry, text)] = hits
     assert origin == expected["origin"]
-    assert text.role.removesuffix("Result") == expected["role"]
+    # The list counts a subagent's brief as a prompt, but no person typed it.
+    is_brief = expected["role"] == "user" and expected.get("subagent")
+    assert text.role.removesuffix("Result") == ("system" if is_brief else expected["role"])
     assert (text.channel == "reasoning") == expected.get("thinking", False)
     assert (text.channel == "tool_call") == expected.get("tool_call", False)
     assert bool(entry.session.agent) == expected.get("subagent", False)
@@ -74,9 +76,10 @@ def test_records_are_the_bytes_at_their_offsets_and_read_the_same_alone():
         for entry in entries(scan(origin, data, path)):
             assert data[entry.offset : entry.offset + len(entry.raw)] == entry.raw
             again = reader.reread(entry.raw)
-            assert {(t.part, t.text, t.role) for t in entry.texts} <= {
-                (t.part, t.text, t.role) for t in again.texts
+            assert {(t.part, t.text, t.seen) for t in entry.texts} <= {
+                (t.part, t.text, t.seen) for t in again.texts
             }
+            assert list(again.actions) == list(entry.actions)
             if reader.links_in_record:
                 assert (again.id, again.parent) == (entry.id, entry.parent)
 
@@ -92,7 +95,7 @@ def test_chunks_and_resumed_runs_do_not_change_the_result(seed):
             cuts = sorted([reader.position, *(rng.randint(reader.position, stop) for _ in range(6)), stop])
             found += reader.scan(data[start:end] for start, end in pairwise(cuts))
             reader = reader_for(origin, path, reader.save())
-        assert found == scan(origin, data, path), path
+        assert settle(found) == scan(origin, data, path), path
 
 
 def test_declared_folders_are_those_of_the_entries():
@@ -123,5 +126,5 @@ def test_a_session_continued_by_claude_code_1_shares_a_family_with_its_original(
 
 
 def test_titles_are_read():
-    titles = {item.title for *_, found in scanned() for item in found if isinstance(item, Title)}
-    assert titles >= {"Cart rounding", "Admin dashboard", "Carriers", "Search tuning", "Shop names"}
+    found = {title for *_, found in scanned() for title in titles(found)}
+    assert found >= {"Cart rounding", "Admin dashboard", "Carriers", "Search tuning", "Shop names"}

@@ -9,7 +9,7 @@ from pathlib import Path
 import zstandard
 
 from memkit.projections.formats import opencode_dump
-from memkit.projections.formats.model import Entry, Flaw
+from memkit.projections.formats.model import Entry, Flaw, settle
 from memkit.projections.formats.registry import is_candidate, reader_for, recognise
 
 SAMPLES = Path(__file__).parent.parent / "samples"
@@ -29,7 +29,7 @@ def jsonl(*records):
 
 
 def scan(origin, data, path="project/session.jsonl"):
-    return list(reader_for(origin, path).scan([data]))
+    return settle(list(reader_for(origin, path).scan([data])))
 
 
 def entries(found):
@@ -41,9 +41,17 @@ def flaws(found):
 
 
 def evidence(found):
-    """The role and text of all that a search may return."""
-    texts = [text for entry in entries(found) for text in entry.texts]
-    return [(text.role, text.text) for text in texts if not text.echo and not text.repeat]
+    """The role and text of all that a search may return, titles aside."""
+    texts = [text for entry in entries(found) for text in entry.texts if text.channel != "title"]
+    return [(text.role, text.seen) for text in texts if not text.echo and not text.repeat]
+
+
+def titles(found):
+    return [text.text for entry in entries(found) for text in entry.texts if text.channel == "title"]
+
+
+def actions(found, kind=object):
+    return [action for entry in entries(found) for action in entry.actions if isinstance(action, kind)]
 
 
 def abandoned(found):

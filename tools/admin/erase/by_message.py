@@ -215,7 +215,7 @@ class _Search:
             folders.add(utf8(entry.folder or ""))
             if self._is_taken(entry):
                 taken.append(span_of(entry))
-            elif texts := [text for text in entry.texts if not text.repeat]:
+            elif texts := [text for text in entry.texts if not text.repeat and text.channel != "title"]:
                 own = (string for text in texts for string in strings_of(entry, text))
                 others[span_of(entry)] = None if self._choice.is_bulk else set(own)
                 staying.update(self._findings.digests_of(entry))
