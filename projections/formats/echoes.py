@@ -21,7 +21,7 @@ _TOOL = lazy(
     re.IGNORECASE,
 )
 _TOOL_NAME_CHARACTERS_MAX = 256
-_SCRIPT_TOOLS = frozenset({"exec", "codemode", "eval", "js", "js_repl"})
+_SCRIPT_TOOLS = frozenset({"exec", "execute", "codemode", "eval", "js", "js_repl"})
 _SCRIPT_CALL = lazy(r"""\btools?(?:\.|[\[(]["'`])([\w.-]++)""")
 _SCRIPT_COMMAND = lazy(r"""\b(?:cmd|command)["']?\s*+:\s*+(["'`])((?:(?!\1)[^\\]|\\.)*+)""")
 
