@@ -61,6 +61,11 @@ class Archive(Cache):
         rows = "SELECT root, path, fingerprint FROM files WHERE member = ''"
         return self.query(lambda db: {(root, path): mark for root, path, mark in db.execute(rows)})
 
+    def whole_members(self, root: str, path: str) -> set[str]:
+        """Those members of a container whose last capture was complete."""
+        rows = "SELECT member FROM files WHERE root = ? AND path = ? AND fingerprint != ''"
+        return self.query(lambda db: {member for [member] in db.execute(rows, (root, path))})
+
     def file(self, key: str) -> ArchivedFile | None:
         return self.query(lambda db: _file(db, key))
 

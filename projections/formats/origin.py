@@ -6,8 +6,9 @@ with the name of the member. A `head` is the first megabyte of a file.
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from memkit.projections.formats.home import Home, Root
 from memkit.projections.formats.model import Entry, Reader
@@ -38,6 +39,16 @@ def folders_in_literals(literals: Iterable[bytes]) -> list[str]:
         if re.match(r"/|[A-Za-z]:[\\/]|\\\\", folder):
             folders[folder] = None
     return list(folders)
+
+
+class Member(NamedTuple):
+    """One conversation in a database. It is valid until the next is taken."""
+
+    name: str
+    # Changes whenever its lines do, and costs far less.
+    stamp: Callable[[], str]
+    # Empty if there is nothing to archive. It may be called once.
+    lines: Callable[[], bytes]
 
 
 class Origin:
@@ -86,8 +97,8 @@ class Origin:
     def is_database(self, path: str) -> bool:
         return False
 
-    def members(self, database: Path) -> Iterator[tuple[str, bytes]]:
-        """Each conversation's name and lines. A database also holds credentials, so it is never copied."""
+    def members(self, database: Path) -> Iterator[Member]:
+        """A database also holds credentials, so it is never copied."""
         return iter(())
 
     def declares(self, own_keys: bytes, head: bytes) -> bool:

@@ -12,7 +12,7 @@ from memkit.projections.rules import Rules
 from memkit.store.errors import Fault
 from memkit.store.snapshot import path_text
 from memkit.store.store import Store
-from memkit.tools.capture.archiver import State
+from memkit.tools.capture.members import State
 from memkit.tools.capture.projects import Projects
 from memkit.tools.capture.roots import finds_roots, this_home
 from memkit.tools.capture.unread import unread_folders

@@ -4,19 +4,29 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from blake3 import blake3
 
 from memkit.projections.archive import Archive, ArchivedFile
-from memkit.projections.formats.registry import declared_origin, recognise
+from memkit.projections.formats.registry import declared_origin, origin_named, recognise
 from memkit.projections.rules import Rules
 from memkit.store import chunking
 from memkit.store.erasure.masking import mask_again
 from memkit.store.errors import Damaged, Fault, Unreadable
-from memkit.store.snapshot import Snapshot, Source, add_snapshot, path_text, read_chunks, reader_path
+from memkit.store.snapshot import (
+    Snapshot,
+    Source,
+    add_snapshot,
+    path_text,
+    read_chunks,
+    reader_path,
+    source_key,
+)
 from memkit.store.space import Writer
+from memkit.tools import VERSION
 from memkit.tools.capture.content import Content, open_contents
+from memkit.tools.capture.members import MemberNotes, Seen, State
 from memkit.tools.capture.projects import Projects, folders_in, identity_in
 from memkit.tools.capture.watch import LiveFile
 
@@ -25,8 +35,6 @@ SNAPSHOT_BYTES_MAX = 32 * 1024 * 1024
 _FOLDERS_MAX = 256
 # Proving an append to a long file is mostly hashing, and someone is waiting for it.
 _BOTH_CORES_BYTES_MIN = 8 * 1024 * 1024
-
-State = Literal["archived", "excluded", "unrecognised", "failed"]
 
 
 class Outcome(NamedTuple):
@@ -68,18 +76,43 @@ class Archiver:
     def __init__(self, archive: Archive, rules: Rules, advanced: Callable[[int], None]) -> None:
         self._archive, self._rules, self._advanced = archive, rules, advanced
         self._projects = Projects(archive.store, rules)
+        self.members = MemberNotes(archive.folder)
 
     def archive(self, writer: Writer, file: LiveFile) -> Outcome:
         if self._projects.is_file_excluded(file.root, file.path):
             return _EXCLUDED
         with open_contents(file.root, file.path) as contents:
-            outcomes = [(c.member, self._archive_content(writer, file, c)) for c in contents]
+            if origin_named(file.root.origin).is_database(file.path):
+                outcomes = list(self._archive_members(writer, file, contents))
+            else:
+                outcomes = [(c.member, self._archive_content(writer, file, c)) for c in contents]
         if len(outcomes) == 1 and not outcomes[0][0]:
             return outcomes[0][1]
         states = {outcome.state for _, outcome in outcomes}
         if "archived" in states:
             return Outcome("archived", bytes_added=sum(outcome.bytes_added for _, outcome in outcomes))
         return _EXCLUDED if "excluded" in states else Outcome("unrecognised", "holds no conversations")
+
+    def _archive_members(
+        self, writer: Writer, file: LiveFile, contents: Iterator[Content]
+    ) -> Iterator[tuple[str, Outcome]]:
+        """Only the members of a database that have changed are read."""
+        place = path_text(file.root.folder), path_text(file.path)
+        key = source_key(file.root.origin, *place)
+        before, whole = self.members.of(key), self._archive.whole_members(*place)
+        seen: dict[str, Seen] = {}
+        for content in contents:
+            name = path_text(content.member)
+            stamp = content.stamp and f"{content.stamp()} {self._rules.stamp} {VERSION}"
+            known = before.get(name)
+            if known and known.stamp == stamp and (known.state != "archived" or name in whole):
+                outcome = Outcome(known.state)
+            else:
+                outcome = self._archive_content(writer, file, content)
+            seen[name] = Seen(stamp or "", outcome.state)
+            # Noted at once, since the database may still turn out to hold unknown tables.
+            self.members.note(key, seen)
+            yield content.member, outcome
 
     def _archive_content(self, writer: Writer, file: LiveFile, content: Content) -> Outcome:
         root = file.root
@@ -89,7 +122,8 @@ class Archiver:
         source = Source(root.origin, folder, path, member, main, root.automatic)
         # The key has the root's origin. The content may be of another: Pi and OMP can share a folder.
         key, before = source.key, self._archive.file(source.key)
-        if before and before.fingerprint == file.fingerprint:
+        # An older memkit may have archived less of a member, from the very same database.
+        if before and before.fingerprint == file.fingerprint and not content.stamp:
             return Outcome("archived", recorded=True)
         head = content.head()
         origin = recognise(root.origin, reader_path(file.path, content.member), head) if head else None

@@ -5,9 +5,9 @@ import stat
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple, TypeVar
 
 import zstandard
 
@@ -17,6 +17,8 @@ from memkit.store.errors import Unreadable
 
 if TYPE_CHECKING:
     import zipfile
+
+T = TypeVar("T")
 
 BLOCK_BYTES = 1024 * 1024
 # A compressed file may expand this many times, or to the floor if that is more.
@@ -33,6 +35,8 @@ class Content(NamedTuple):
     member: str
     # The bytes from an offset on. It can be called any number of times.
     blocks: Callable[[int], Iterator[bytes]]
+    # For a member of a database: a cheap value that changes whenever its bytes do.
+    stamp: Callable[[], str] | None = None
 
     def head(self) -> bytes:
         head = b""
@@ -201,5 +205,14 @@ def _zip_member(archive: "zipfile.ZipFile", info: "zipfile.ZipInfo", start: int)
 
 def _database_contents(origin: str, path: str) -> Iterator[Content]:
     with _read_errors():
-        for member, lines in origin_named(origin).members(Path(path)):
-            yield Content(member, partial(_skip, [lines]))
+        for member in origin_named(origin).members(Path(path)):
+            yield Content(member.name, partial(_made, cache(member.lines)), partial(_checked, member.stamp))
+
+
+def _made(make: Callable[[], bytes], start: int) -> Iterator[bytes]:
+    return _skip([_checked(make)], start)
+
+
+def _checked(read: Callable[[], T]) -> T:
+    with _read_errors():
+        return read()

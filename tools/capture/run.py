@@ -21,8 +21,9 @@ from memkit.store.space import Writer
 from memkit.store.store import Store
 from memkit.tools import VERSION
 from memkit.tools.capture.accounts import Account, outside_the_roots, passed_over
-from memkit.tools.capture.archiver import Archiver, Outcome, State
+from memkit.tools.capture.archiver import Archiver, Outcome
 from memkit.tools.capture.content import Gone
+from memkit.tools.capture.members import State
 from memkit.tools.capture.roots import folders_with_roots, is_hidden, may_be_transcript, readable_roots
 from memkit.tools.capture.watch import LiveFile, Watch, live_file
 from memkit.tools.common.repository import login
@@ -124,9 +125,9 @@ class Capture:
             with self._store.history.write(Actor(login(), "memkit"), wait_s) as writer:
                 # Read under the lock, so that an exclusion holds from the moment it is acknowledged.
                 self._rules = Rules(self._store.history)
-                done = self._archive_batch(
-                    writer, Archiver(self._archive, self._rules, advanced), batch_bytes
-                )
+                archiver = Archiver(self._archive, self._rules, advanced)
+                done = self._archive_batch(writer, archiver, batch_bytes)
+            archiver.members.save()
             self.pending = self.pending[len(done) :]
             self._remember(done)
             yield Totals(sum(o.bytes_added > 0 for _, o in done), sum(o.bytes_added for _, o in done))
