@@ -19,6 +19,9 @@ from memkit.tools.common import paths, settings
 from memkit.tools.common.repository import local_actor
 
 _SETTINGS = "sources.json"
+# The first release fails on any other origin in that file, and its servers outlive an upgrade.
+_FIRST_ORIGINS = ("pi", "omp", "claude-code", "codex", "chatgpt", "claude-ai", "gemini", "opencode")
+_LATER_SETTINGS = "more-sources.json"
 
 
 class _Added(msgspec.Struct, frozen=True, order=True):
@@ -55,13 +58,18 @@ def readable_roots(rules: Rules, projects: Iterable[str] = ()) -> list[Root]:
 
 def added_roots() -> list[Root]:
     added = settings.load(_SETTINGS, _Settings).sources
-    for item in added:
-        if item.origin not in ORIGINS or not os.path.isabs(item.root) or "\0" in item.root:
-            raise MemkitError(
-                f"{settings.config_dir() / _SETTINGS} lists {item.origin!r} at {item.root!r}. "
-                f"A root needs an absolute path and one of these origins: {', '.join(ORIGINS)}."
-            )
-    return [Root(item.origin, os.path.normpath(item.root)) for item in added]
+    # An origin that is unknown here is left for the newer memkit that added it.
+    later = (item for item in settings.load(_LATER_SETTINGS, _Settings).sources if item.origin in ORIGINS)
+    return [_checked(item, _SETTINGS) for item in added] + [_checked(item, _LATER_SETTINGS) for item in later]
+
+
+def _checked(item: _Added, name: str) -> Root:
+    if item.origin not in ORIGINS or not os.path.isabs(item.root) or "\0" in item.root:
+        raise MemkitError(
+            f"{settings.config_dir() / name} lists {item.origin!r} at {item.root!r}. "
+            f"A root needs an absolute path and one of these origins: {', '.join(ORIGINS)}."
+        )
+    return Root(item.origin, os.path.normpath(item.root))
 
 
 def automatic_roots(projects: Iterable[str] = ()) -> list[Root]:
@@ -165,12 +173,19 @@ def _check_root(store: Store, folder: str) -> None:
 def _set_added(root: Root, wanted: bool) -> bool:
     Disk().make_folders(settings.config_dir())
     with Disk().lock(settings.config_dir() / "lock"):
-        before = {_Added(r.origin, r.folder) for r in added_roots()}
-        item = _Added(root.origin, root.folder)
-        after = before | {item} if wanted else before - {item}
-        if after != before:
-            settings.save(_SETTINGS, _Settings(sources=sorted(after)))
-        return after != before
+        if (Root(root.origin, root.folder) in added_roots()) == wanted:
+            return False
+        item, own = (
+            _Added(root.origin, root.folder),
+            _SETTINGS if root.origin in _FIRST_ORIGINS else _LATER_SETTINGS,
+        )
+        for name in (_SETTINGS, _LATER_SETTINGS):
+            before = {
+                _Added(a.origin, os.path.normpath(a.root)) for a in settings.load(name, _Settings).sources
+            }
+            if (after := before | {item} if wanted and name == own else before - {item}) != before:
+                settings.save(name, _Settings(sources=sorted(after)))
+        return True
 
 
 def _set_hidden(store: Store, root: Root, hidden: bool) -> bool:
