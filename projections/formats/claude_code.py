@@ -4,18 +4,18 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from memkit.projections.formats import cowork
+from memkit.projections.formats.cards import CardReader
 from memkit.projections.formats.claude_reader import ClaudeCodeReader, owner_of
 from memkit.projections.formats.home import Home, Root
 from memkit.projections.formats.model import Reader
 from memkit.projections.formats.origin import Origin, json_key, stem_of
 from memkit.projections.formats.side_files import SideFileReader
 
-# Each session of Claude Cowork has a folder of its own, with the user's files beside the transcripts.
-_COWORK = "*/*/local_*/.claude/projects"
-
 
 class ClaudeCode(Origin):
     name, title = "claude-code", "Claude Code"
+    needs_card = True
     link_key = b'"parentUuid"'
     shape = (
         json_key(b"parentUuid|leafUuid|isSidechain")
@@ -32,10 +32,19 @@ class ClaudeCode(Origin):
         for folder in (usual, f"{home.folder}/.config/claude-sol"):
             yield Root(self.name, f"{folder}/projects")
         for folder in home.applications:
-            yield Root(self.name, f"{folder}/Claude/local-agent-mode-sessions", within=_COWORK)
+            yield cowork.root_in(self.name, folder)
 
     def is_side_file(self, path: str) -> bool:
         return path.endswith((".txt", ".json")) and path.split("/")[-2:-1] == ["tool-results"]
+
+    def is_card(self, path: str) -> bool:
+        return cowork.is_card(path)
+
+    def card_of(self, path: str) -> str | None:
+        return cowork.card_of(path)
+
+    def card(self, path: str, data: bytes) -> bytes:
+        return cowork.card(path, data)
 
     def declares(self, own_keys: bytes, head: bytes) -> bool:
         return self.link_key in own_keys or b"\n{" + self.link_key in head
@@ -46,7 +55,9 @@ class ClaudeCode(Origin):
     def reader(self, path: str, state: bytes | None = None) -> Reader:
         if self.is_side_file(path):
             return SideFileReader(path, stem_of(owner_of(path) or path))
-        return ClaudeCodeReader(path, state)
+        if self.is_card(path):
+            return CardReader(path, state)
+        return (cowork.CoworkReader if self.card_of(path) else ClaudeCodeReader)(path, state)
 
     def resume_command(self, session: str, file: Path) -> list[str]:
         return ["claude", "--resume", session]

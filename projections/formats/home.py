@@ -15,18 +15,27 @@ class Root(NamedTuple):
     automatic: bool = False
     # Set on the folder to which a client moves old files: the root that they came from.
     main_folder: str = ""
-    # Where the root holds other things too: a pattern for the folders below it that hold transcripts.
+    # Where the root holds other things too: patterns, joined by `|`, for the folders that hold transcripts.
     # `.` stands for the root alone, without the folders in it.
     within: str = ""
     # A file that counts as a transcript whatever it is called.
     also: str = ""
+    # Patterns for files outside `within` that may be transcripts too.
+    files: tuple[str, ...] = ()
 
     def covers(self, path: str, *, is_folder: bool = False) -> bool:
         """Whether this file may be a transcript, or this folder may lead to one."""
-        names, wanted = path.split("/"), self.within.split("/")
-        if self.within in ("", "."):
-            return not self.within or (len(names) == 1 and not is_folder)
-        return (is_folder or len(names) > len(wanted)) and all(map(fnmatchcase, names, wanted))
+        names = path.split("/")
+        if not self.within or (self.within == "." and len(names) == 1 and not is_folder):
+            return True
+        for wanted in (pattern.split("/") for pattern in self.within.split("|")):
+            if (is_folder or len(names) > len(wanted)) and all(map(fnmatchcase, names, wanted)):
+                return True
+        return any(
+            (len(names) < len(wanted) if is_folder else len(names) == len(wanted))
+            and all(map(fnmatchcase, names, wanted))
+            for wanted in (pattern.split("/") for pattern in self.files)
+        )
 
 
 class Home:

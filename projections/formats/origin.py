@@ -64,6 +64,8 @@ class Origin:
     is_regenerated = False
     # It writes a message again whenever the message changes, so one file holds several versions.
     restates_messages = False
+    # A transcript that has a card does not itself tell which project it belongs to.
+    needs_card = False
     # Its header gives `repository_named` an answer.
     names_repository = False
     # Mooncite's `sessionId` counts some origins' roots as configured even when they were found.
@@ -88,11 +90,23 @@ class Origin:
 
     def may_be_transcript(self, path: str) -> bool:
         is_log = path.endswith(".jsonl") and path.rpartition("/")[2] not in _PROMPT_LOGS
-        return is_log or self.is_side_file(path)
+        return is_log or self.is_side_file(path) or self.is_card(path)
 
     def is_side_file(self, path: str) -> bool:
         """Plain text that the client keeps beside a transcript."""
         return False
+
+    def is_card(self, path: str) -> bool:
+        """A file with a conversation's title and folders. See `cards`."""
+        return False
+
+    def card_of(self, path: str) -> str | None:
+        """Where a transcript's card would be."""
+        return None
+
+    def card(self, path: str, data: bytes) -> bytes:
+        """What is archived in place of a card, from `card_lines`. Raises `Unreadable`."""
+        return b""
 
     def is_database(self, path: str) -> bool:
         return False
@@ -107,7 +121,7 @@ class Origin:
 
     def recognise(self, path: str, head: bytes) -> str | None:
         """The true origin of a file in one of this origin's roots, or None if it is foreign."""
-        if self.is_side_file(path) or re.search(self.shape, head):
+        if self.is_side_file(path) or self.is_card(path) or re.search(self.shape, head):
             return self.name
         # The first record may be too long, too damaged or too new to show its shape. A client's own way
         # of naming files then speaks for it.
@@ -118,7 +132,7 @@ class Origin:
         return self.name if unfinished or is_named else None
 
     def owner_of(self, path: str) -> str | None:
-        """The main transcript that a side file or a subagent's file belongs to, where its path tells."""
+        """The main transcript that a side file, a card or a subagent's file belongs to, if its path tells."""
         return None
 
     def session_in(self, path: str) -> str:
@@ -127,7 +141,7 @@ class Origin:
 
     def folder_file(self, path: str) -> str | None:
         """Another file that names this one's working directories."""
-        return self.owner_of(path)
+        return self.card_of(path) or self.owner_of(path)
 
     def folders_named(self, data: bytes) -> list[str]:
         """The working directories that these records declare."""
@@ -160,6 +174,10 @@ class Origin:
     def resume_command(self, session: str, file: Path) -> list[str] | None:
         """None if the client cannot resume a file that is put back."""
         return None
+
+    def restored_card(self, fields: Object, file: Path) -> bytes:
+        """A card that the client will accept at this place, from what was archived of one."""
+        return b""
 
     def own_root(self, home: Home) -> str:
         """Where the client looks for transcripts."""

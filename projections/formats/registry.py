@@ -1,13 +1,16 @@
 """Every origin that memkit reads. A new one is a module, and a line here."""
 
 from memkit.projections.formats.claude_code import ClaudeCode
+from memkit.projections.formats.cline import Cline
 from memkit.projections.formats.codex import Codex
+from memkit.projections.formats.copilot import CopilotCli
 from memkit.projections.formats.exports import ChatGpt, ClaudeAi
 from memkit.projections.formats.gemini import Gemini
 from memkit.projections.formats.model import Reader
 from memkit.projections.formats.opencode import OpenCode
 from memkit.projections.formats.origin import Origin
 from memkit.projections.formats.pi import Omp, Pi
+from memkit.projections.formats.qwen import Qwen
 from memkit.store.errors import Damaged
 
 _ALL = (
@@ -19,6 +22,9 @@ _ALL = (
     ClaudeAi(),
     Gemini(),
     OpenCode(),
+    CopilotCli(),
+    Qwen(),
+    Cline(),
 )
 ORIGINS = {origin.name: origin for origin in _ALL}
 _UNKNOWN = Origin()

@@ -9,6 +9,7 @@ import pytest
 
 from memkit.projections.formats.model import Revert, settle
 from memkit.projections.formats.registry import ORIGINS, origin_named, reader_for
+from support.more_clients import TRANSCRIPTS
 from support.transcripts import SAMPLES, abandoned, entries, evidence, flaws, sample_files, scan, titles
 
 EXPECTED = [json.loads(line) for line in (SAMPLES / "expected.jsonl").read_bytes().splitlines()]
@@ -56,7 +57,7 @@ def test_phrase_is_read_once_with_its_role_and_flags(expected):
 
 
 def test_every_origin_is_read_without_a_flaw():
-    assert {origin for _, origin, _, _ in scanned()} == set(ORIGINS)
+    assert {origin for _, origin, _, _ in scanned()} == set(ORIGINS) - set(TRANSCRIPTS)
     assert [flaw for *_, found in scanned() for flaw in flaws(found)] == []
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from support.history import call
 from support.machine import SAMPLES, Machine
+from support.more_clients import add_more_samples
 
 pytestmark = pytest.mark.anyio
 
@@ -60,6 +61,7 @@ async def test_a_copied_store_answers_the_same_without_sources_or_cache(machine,
 
 
 async def test_the_status_tool_counts_every_origin_and_names_no_full_path(machine):
+    add_more_samples(machine)
     async with machine.serve() as session:
         status = await call(session, "status", ignored=True)
     assert (status["outcome"], status["coverage"], status["errors"]) == ("ready", "complete", 0)

@@ -145,13 +145,20 @@ class Archiver:
         if before:
             with suppress(Damaged):
                 projects = dict(self._archive.source(before).projects)
-        folders = dict.fromkeys([*projects, *self._projects.inherited(root, file.path)])
+        inherited = self._projects.inherited(root, file.path)
+        # The first folder is the file's own, and a card may have named it only now.
+        has_card = origin_named(origin).card_of(reader_path(file.path))
+        folders = dict.fromkeys([*inherited, *projects] if has_card else [*projects, *inherited])
         identity = identity_in(origin, head)
         # Read ahead of writing: no byte of an excluded project may touch the store.
         if self._rules.has_exclusions:
             gained = folders_in(origin, content.blocks(max(0, kept - 4096)))
             if self._projects.is_excluded(root, file.path, chain(folders, gained), identity):
                 return _EXCLUDED
+            if card := self._projects.missing_card(root, file.path):
+                raise Unreadable(
+                    f"may belong to an excluded project: {card}, which would tell, cannot be read", "access"
+                )
 
         def noting_folders(blocks: Iterable[bytes]) -> Iterator[bytes]:
             for block in blocks:

@@ -11,9 +11,12 @@ from typing import IO, TYPE_CHECKING, NamedTuple, TypeVar
 
 import zstandard
 
+from memkit.projections.formats.cards import CARD_BYTES_MAX
 from memkit.projections.formats.home import Root
+from memkit.projections.formats.origin import Origin
 from memkit.projections.formats.registry import is_candidate, origin_named
 from memkit.store.errors import Unreadable
+from memkit.store.snapshot import reader_path
 
 if TYPE_CHECKING:
     import zipfile
@@ -50,6 +53,25 @@ class Content(NamedTuple):
 @contextmanager
 def open_contents(root: Root, path: str) -> Iterator[Iterator[Content]]:
     """Each content is valid until the next is taken."""
+    with _open_contents(root, path) as contents:
+        yield (_as_archived(origin_named(root.origin), path, content) for content in contents)
+
+
+def _as_archived(origin: Origin, path: str, content: Content) -> Content:
+    """Of a card, only the fields that its origin names ever leave this module."""
+    if not origin.is_card(name := reader_path(path, content.member)):
+        return content
+    data = b""
+    for block in content.blocks(0):
+        if len(data := data + block) > CARD_BYTES_MAX:
+            raise Unreadable(
+                f"is over {CARD_BYTES_MAX >> 20} MiB, which is too long for a session's details", "limit"
+            )
+    return Content(content.member, partial(_skip, [origin.card(name, data)])) if data else content
+
+
+@contextmanager
+def _open_contents(root: Root, path: str) -> Iterator[Iterator[Content]]:
     with _read_errors():
         opened = _open_below(root, path)
     with opened as file:

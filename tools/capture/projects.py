@@ -33,6 +33,7 @@ class Projects:
         self._store, self._rules = store, rules
         self._projects: dict[str, Project] = {}
         self._inherited: dict[tuple[Root, str], list[str]] = {}
+        self._unread_cards: set[tuple[Root, str]] = set()
 
     @cached_property
     def _archived(self) -> dict[str, Project]:
@@ -70,16 +71,28 @@ class Projects:
         return self._inherited[root, owner]
 
     def _folders_of(self, root: Root, path: str) -> list[str]:
+        is_card = origin_named(root.origin).is_card(path)
         for name in (path, f"{path}.gz"):
             with suppress(OSError, MemkitError), open_contents(root, name) as contents:
                 content = next(contents)
                 # Only an exclusion needs every folder that the conversation went to.
                 blocks = content.blocks(0) if self._rules.has_exclusions else [content.head()]
-                return list(dict.fromkeys(folders_in(root.origin, blocks)))
-        if self._archive is None:
-            return []
-        archived = self._archive.file(source_key(root.origin, path_text(root.folder), path_text(path)))
-        return [folder for folder, _ in self._archive.source(archived).projects] if archived else []
+                if content.head() or not is_card:
+                    return list(dict.fromkeys(folders_in(root.origin, blocks)))
+        key = source_key(root.origin, path_text(root.folder), path_text(path))
+        if self._archive and (archived := self._archive.file(key)):
+            return [folder for folder, _ in self._archive.source(archived).projects]
+        if is_card:
+            self._unread_cards.add((root, path))
+        return []
+
+    def missing_card(self, root: Root, path: str) -> str | None:
+        """The card without which it cannot be told whether a transcript is excluded."""
+        origin = origin_named(root.origin)
+        card = origin.card_of(reader_path(path)) if origin.needs_card and self._rules.has_exclusions else None
+        return (
+            card if card and not self.inherited(root, path) and (root, card) in self._unread_cards else None
+        )
 
     @cached_property
     def _excluded_transcripts(self) -> set[str]:

@@ -47,7 +47,8 @@ def find_conversation(store: Store, typed: str) -> Conversation:
     origin = origin_named(thread.origin)
     files = [file for file in archive.files() if file.origin == origin.name and not file.member]
     files.sort(key=lambda file: (file.modified_ms, file.size))
-    transcripts = [f for f in files if f.key in keys and not origin.owner_of(reader_path(f.path))]
+    own = ((file, reader_path(file.path)) for file in files if file.key in keys)
+    transcripts = [file for file, path in own if not origin.owner_of(path) and not origin.is_card(path)]
     if not transcripts or origin.resume_command(thread.session, Path()) is None:
         raise MemkitError(
             f"this {thread.origin} conversation has no transcript that a client could resume. "
@@ -91,10 +92,15 @@ def _pieces(transcript: ArchivedFile, files: list[ArchivedFile], folder: str) ->
     name = reader_path(transcript.path)
     root, names = _place(transcript, _names(name), folder)
     side_folder = name.rpartition(".")[0] + "/"
-    for file in files:
-        if file.root == transcript.root and file.path.startswith(side_folder):
-            below = _names(reader_path(file.path))[len(_names(name)) - 1 :]
-            yield Piece(file, root, (*names[:-1], *below))
+    origin = origin_named(transcript.origin)
+    for file in (file for file in files if file.root == transcript.root):
+        path = reader_path(file.path)
+        if path.startswith(side_folder) or origin.owner_of(path) == name:
+            # It keeps its place beside the transcript, which may be in a neighbouring folder.
+            own, theirs = _names(name)[:-1], _names(path)
+            shared = max(n for n in range(len(own) + 1) if own[:n] == theirs[:n])
+            above = names[: max(0, len(names) - 1 - (len(own) - shared))]
+            yield Piece(file, root, (*above, *theirs[shared:]))
     yield Piece(transcript, root, names)
 
 

@@ -10,10 +10,11 @@ from blake3 import blake3
 from msgspec import Struct
 
 from memkit.projections.archive import Archive
+from memkit.projections.formats.cards import fields_of
 from memkit.projections.formats.registry import origin_named
 from memkit.store.disk import TEMPORARY_PREFIX
 from memkit.store.errors import Damaged, MemkitError
-from memkit.store.snapshot import path_text, read_chunks
+from memkit.store.snapshot import path_text, read_chunks, reader_path
 from memkit.store.store import Store
 from memkit.tools.admin.restore.find import Conversation, Piece, find_conversation
 
@@ -49,7 +50,7 @@ def restore(store: Store, session: str) -> Restored:
             warnings.append(f"Text was erased from {path_text(piece.path.name)}; filler stands in its place.")
     for piece in conversation.pieces:
         if states[piece] == "restored":
-            _write(store, piece.path, _content(archive, piece))
+            _write(store, piece.path, _for_client(archive, piece))
     files = [RestoredFile(path_text(str(p.path)), state, p.file.size) for p, state in states.items()]
     return Restored(conversation.origin, conversation.session, files, _resume_command(conversation), warnings)
 
@@ -57,6 +58,10 @@ def restore(store: Store, session: str) -> Restored:
 def _doubts(conversation: Conversation) -> Iterator[str]:
     for parent in conversation.lost_parents:
         yield f"It continues the conversation {parent}, which is not in the archive."
+    origin, transcript = origin_named(conversation.origin), conversation.pieces[-1].file
+    card = origin.card_of(reader_path(transcript.path)) if origin.needs_card else None
+    if card and origin.owner_of(card) and not any(map(_is_card, conversation.pieces)):
+        yield f"The archive lacks {card}. Without it the client starts afresh, and overwrites the transcript."
     if any(not piece.file.fingerprint for piece in conversation.pieces):
         yield "Its last capture was interrupted, so its end may be missing."
     if conversation.folder and not os.path.isdir(conversation.folder):
@@ -65,6 +70,18 @@ def _doubts(conversation: Conversation) -> Iterator[str]:
 
 def _content(archive: Archive, piece: Piece) -> Iterator[bytes]:
     return read_chunks(archive.space, archive.chunks(piece.file.key), 0, piece.file.size)
+
+
+def _is_card(piece: Piece) -> bool:
+    return origin_named(piece.file.origin).is_card(reader_path(piece.file.path))
+
+
+def _for_client(archive: Archive, piece: Piece) -> Iterable[bytes]:
+    """Of a card only some fields were archived, so it is written anew."""
+    if not _is_card(piece):
+        return _content(archive, piece)
+    fields = fields_of(b"".join(_content(archive, piece)))
+    return [origin_named(piece.file.origin).restored_card(fields, piece.path)]
 
 
 def _digest(blocks: Iterable[bytes]) -> str:
@@ -83,6 +100,8 @@ def _state(piece: Piece, digests: set[str]) -> FileState:
         if advice := origin_named(piece.file.origin).why_still_held(piece.root, piece.path):
             raise MemkitError(advice)
         return "restored"
+    if _is_card(piece) and piece.path.is_file():
+        return "present"
     if not piece.path.is_file() or _digest(_start_of(piece.path, piece.file.size)) not in digests:
         raise MemkitError(
             f"{piece.path} exists and differs from the archived copy, so nothing was restored. "

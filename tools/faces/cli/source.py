@@ -49,7 +49,8 @@ def list_sources(invocation: Invocation, as_json: bool) -> None:
 def add(invocation: Invocation, origin: str, folder: str, as_json: bool) -> None:
     """Archive another folder, beside the automatic ones.
 
-    ORIGIN is claude-code, codex, pi, omp, gemini, opencode, chatgpt or claude-ai.
+    ORIGIN is claude-code, codex, pi, omp, gemini, opencode, copilot-cli, qwen, cline, chatgpt
+    or claude-ai.
 
     \b
     Example:
