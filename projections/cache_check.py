@@ -25,9 +25,8 @@ class _Footer(msgspec.Struct):
 
 def drop_damaged_caches(store: Store) -> Iterator[Finding]:
     """A read-only store's caches are never used, so they are not checked."""
-    root = store.path / "cache"
     for space in [] if store.is_read_only() else store.spaces():
-        for home in sorted(root.glob(space.name.replace("/", "-") + ".*/")):
+        for home in sorted(store.cache_path.glob(f"{space.cache_prefix}*/")):
             # Under the lock no file is half written.
             with store.disk.lock(home / "lock"):
                 damaged = next((file for file in _files(home) if not _is_sound(file)), None)

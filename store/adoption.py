@@ -8,7 +8,8 @@ from memkit.store.blobs import hash_of
 from memkit.store.disk import Disk
 
 CHECKSUMS, MANIFEST, RECEIPT = BACKUP_FILES = ("SHA256SUMS", "manifest.json", "receipt.json")
-_TAG = "cache/CACHEDIR.TAG"
+CACHE = "cache"
+_TAG = f"{CACHE}/CACHEDIR.TAG"
 _TAG_TEXT = (
     b"Signature: 8a477f597d28d172789f06886806bc55\n# memkit rebuilds all of this folder from its logs.\n"
 )
@@ -34,7 +35,7 @@ def standing_of(disk: Disk, folder: Path) -> Standing:
 def tag_cache(disk: Disk, folder: Path) -> None:
     """Tell backup programs to skip `cache/`, and note where the store lies. Losing the tag costs nothing."""
     if _tagged_place(disk, folder) != (place := _place(disk, folder)):
-        (folder / "cache").mkdir(0o700, exist_ok=True)
+        (folder / CACHE).mkdir(0o700, exist_ok=True)
         (folder / _TAG).write_bytes(_TAG_TEXT + _PLACE_OPENING + b" ".join(place) + b"\n")
 
 

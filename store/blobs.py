@@ -76,9 +76,12 @@ class Blobs:
             return False
         return True
 
-    def names(self) -> Iterator[str]:
-        for prefix in self.disk.names(self.folder):
-            yield from filter(is_hash, self.disk.names(self.folder / prefix))
+    def names(self, prefix: str = "") -> Iterator[str]:
+        """`prefix` is empty, or has at least two digits."""
+        for folder in [prefix[:2]] if prefix else self.disk.names(self.folder):
+            yield from (
+                n for n in self.disk.names(self.folder / folder) if is_hash(n) and n.startswith(prefix)
+            )
 
 
 class BlobBatch:

@@ -108,9 +108,14 @@ def _read_file(space: Space, file: LogFile, chains: _Chains) -> None:
 
 def unreferenced(space: Space, records: Iterable[Record]) -> list[str]:
     erasures = space.erasures()
-    names = {name for record in records for name in (record.actor, *record.blobs)}
+    names = {name for record in records for name in record.all_blobs}
     needed = names.union(erasures.outdated, *map(erasures.files_for, names))
     return [name for name in space.blobs.names() if name not in needed]
+
+
+def count_leftovers(space: Space) -> int:
+    """The files that no record names, which an erasure deletes without reading them."""
+    return len(unreferenced(space, space.records())) + len(space.disk.names(space.blobs.staging))
 
 
 def stranded(space: Space, given_up: Collection[str] = ()) -> list[str]:

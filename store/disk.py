@@ -13,6 +13,10 @@ from memkit.store.errors import Busy
 TEMPORARY_PREFIX = ".tmp-"
 
 
+def temporary_beside(path: Path) -> Path:
+    return path.with_name(TEMPORARY_PREFIX + os.urandom(8).hex())
+
+
 class Disk:
     """Nothing written is durable until it is flushed; a new name needs its folder flushed too."""
 
@@ -88,7 +92,7 @@ class Disk:
 
     def replace(self, path: Path, data: bytes) -> None:
         """Durably give a file new content, whole or not at all."""
-        temporary = path.with_name(TEMPORARY_PREFIX + os.urandom(8).hex())
+        temporary = temporary_beside(path)
         try:
             self.create(temporary, data)
             self.flush(temporary)

@@ -34,7 +34,7 @@ def check(store: Store, known_kinds: Collection[str] = (), progress: Progress = 
     report = Report(list(_check_root(store)))
     for space in store.spaces():
         records, findings = check_log(space)
-        names = {name for record in records.values() for name in (record.actor, *record.blobs)}
+        names = {name for record in records.values() for name in record.all_blobs}
         report.records += len(records)
         report.blobs += len(names)
         report.findings += findings
@@ -123,7 +123,7 @@ def _check_blobs(
         if finding := _check_blob(space, name):
             hurt[name] = finding
     for record in sorted(records.values(), key=lambda record: record.order) if hurt else ():
-        for name in hurt.keys() & {record.actor, *record.blobs}:
+        for name in hurt.keys() & set(record.all_blobs):
             hurt[name].touches.append(record)
     yield from hurt.values()
     if spare := len(unreferenced(space, records.values())):

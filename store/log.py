@@ -1,6 +1,7 @@
 """A space's append-only, hash-chained log: one series of files per replica label."""
 
 import heapq
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import groupby, repeat
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 
 from memkit.store.disk import Disk
 from memkit.store.logfile import FILE_NAME, LINE_BYTES_MAX, LogFile, Tip
-from memkit.store.record import RULES_SUFFIX, Record, seal
+from memkit.store.record import OPENING, RULES_SUFFIX, Record, seal
 
 _FILE_BYTES_MAX = 64 * 1024 * 1024
 
@@ -83,6 +84,19 @@ class Log:
         """The cursor of a reader who has read everything."""
         lasts = {file.name: next(file.backwards(), None) for file in self.files()}
         return {name: (last.offset, last.end, last.record.id) for name, last in lasts.items() if last}
+
+    def with_prefix(self, prefix: str) -> Iterator[Record]:
+        """The records whose ids begin so. Searching the bytes is far quicker than checking every hash."""
+        opening = re.compile(re.escape(OPENING + prefix.encode()))
+        for file in self.files():
+            for found in opening.finditer(self.disk.read(file.path) if file.size() else b""):
+                placed = next(file.records(found.start()), None)
+                if placed and placed.record.id.startswith(prefix):
+                    yield placed.record
+
+    def is_unreadable(self) -> bool:
+        """Whether records were written and none is left. A first write that was torn leaves no tip."""
+        return any(self.disk.stat(f.tip_path) for f in self.files()) and next(self.since({}), None) is None
 
     def holds(self, cursor: Cursor) -> bool:
         """Whether this is still the log that the cursor was taken from, and not an older or other one."""

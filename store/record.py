@@ -17,8 +17,8 @@ CLOCK_MAX = 2**53 - 1
 
 Hash = Annotated[str, msgspec.Meta(pattern=HASH_PATTERN)]
 
-_OPENING = b'{"id":"'
-_BODY_START = len(_OPENING) + 64 + len(b'",')
+OPENING = b'{"id":"'
+_BODY_START = len(OPENING) + 64 + len(b'",')
 
 
 class Actor(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -52,6 +52,10 @@ class Record(msgspec.Struct, frozen=True, gc=False):
         return self.clock, self.id
 
     @property
+    def all_blobs(self) -> tuple[str, ...]:
+        return self.actor, *self.blobs
+
+    @property
     def is_rule(self) -> bool:
         return self.replica.endswith(RULES_SUFFIX)
 
@@ -68,7 +72,7 @@ _decode = msgspec.json.Decoder(Record).decode
 def seal(fields: dict[str, Any]) -> Record:
     """Make a record of every field but `id`."""
     body = msgspec.json.encode(fields)
-    record = parse(_OPENING + blake3(body).hexdigest().encode() + b'",' + body[1:])
+    record = parse(OPENING + blake3(body).hexdigest().encode() + b'",' + body[1:])
     if record is None:
         raise ValueError(f"not the fields of a record: {sorted(fields)}")
     return record
@@ -77,7 +81,7 @@ def seal(fields: dict[str, Any]) -> Record:
 def parse(line: bytes) -> Record | None:
     """The record that is exactly these bytes, if its hash holds."""
     digest = blake3(b"{" + line[_BODY_START:]).hexdigest()
-    if line[:_BODY_START] != _OPENING + digest.encode() + b'",':
+    if line[:_BODY_START] != OPENING + digest.encode() + b'",':
         return None
     try:
         record = _decode(line)
@@ -91,12 +95,12 @@ def parse(line: bytes) -> Record | None:
 
 def salvage(line: bytes) -> Iterator[tuple[int, Record]]:
     """Whole records inside a bad line, with their offsets: a damaged newline costs no record."""
-    start = line.find(_OPENING)
+    start = line.find(OPENING)
     while start >= 0:
-        following = line.find(_OPENING, start + 1)
+        following = line.find(OPENING, start + 1)
         # A nested object may open like a record; its hash fails and the search goes on.
         while following >= 0 and line[following + _BODY_START - 2 :][:9] != b'","prev":':
-            following = line.find(_OPENING, following + 1)
+            following = line.find(OPENING, following + 1)
         piece = line[start:following] if following >= 0 else line[start:]
         for candidate in (piece, piece[:-1], piece[: piece.rfind(b"}") + 1]):
             if record := parse(candidate):

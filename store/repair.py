@@ -67,7 +67,7 @@ def _adopt(
 ) -> int:
     space, taken = writer.space, []
     for record in records:
-        names = [name for name in {record.actor, *record.blobs} if not space.is_sound(name)]
+        names = [name for name in set(record.all_blobs) if not space.is_sound(name)]
         if may_be_erased(record) and any(_is_gone(space, name) for name in names):
             continue
         for name in names:

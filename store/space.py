@@ -39,6 +39,8 @@ class Space:
     ) -> None:
         self.disk, self.name, self.replica = disk, name, replica
         self.folder = root / name
+        # The names of its caches in `cache/` begin with this.
+        self.cache_prefix = name.replace("/", "-") + "."
         self.log = Log(disk, self.folder / "log")
         self.blobs = Blobs(disk, self.folder)
         self._root, self._create_store = root, create_store
@@ -53,6 +55,10 @@ class Space:
 
     def exists(self) -> bool:
         return bool(self.log.files())
+
+    def is_misplaced(self) -> bool:
+        """Whether one of its folders is a file, or a link, whose target a copy of the store would lack."""
+        return any(p.is_symlink() or p.is_file() for p in (self.folder, self.log.folder, self.blobs.folder))
 
     def records(self) -> Iterator[Record]:
         """Every record, by clock then id."""
@@ -190,6 +196,12 @@ class Space:
         for name in self.disk.names(self.log.folder):
             if name.startswith(TEMPORARY_PREFIX):
                 self.disk.remove(self.log.folder / name)
+
+
+def log_stamp(spaces: Iterable[Space]) -> str:
+    """Changes whenever any process adds a record to one of these spaces. It opens no file."""
+    sizes = [(file.name, file.size()) for space in spaces for file in space.log.files()]
+    return hash_of(repr(sizes).encode())[:16]
 
 
 class Writer:

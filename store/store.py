@@ -29,6 +29,10 @@ _HARMLESS = ("lost+found", *LITTER)
 _FILES_BESIDES_LOCKS = 256
 
 
+def is_store(folder: Path) -> bool:
+    return os.path.isfile(folder / "FORMAT")
+
+
 class Store:
     """Opening one writes nothing; the first write makes the folder. Safe to share between threads."""
 
@@ -36,7 +40,7 @@ class Store:
         self, path: Path, disk: Disk | None = None, replica: str | None = None, *, may_be_copy: bool = False
     ) -> None:
         """With `may_be_copy`, a backup or a copy that lies at the path is only read until it is adopted."""
-        self.path = path
+        self.path, self.cache_path = path, path / adoption.CACHE
         self._may_be_copy, self._is_tagged = may_be_copy, False
         self.disk = disk or Disk()
         self.replica = replica or hash_of(b"memkit replica " + system.machine_name())[:16]
@@ -108,7 +112,7 @@ class Store:
     def nested_copies(self) -> list[Path]:
         """Stores that lie inside this one, as after `cp -r BACKUP STORE`. Nothing reads them."""
         folders = (self.path / name for name in self.disk.names(self.path) if name not in FIXED_SPACES)
-        return [folder for folder in folders if os.path.isfile(folder / "FORMAT")]
+        return [folder for folder in folders if is_store(folder)]
 
     def _is_permitted(self) -> bool:
         status = self.disk.stat(self.path)
@@ -139,12 +143,12 @@ class Store:
             adoption.tag_cache(self.disk, self.path)
 
     def cache_folder(self) -> Path:
-        """Made if need be."""
-        if not (self._is_tagged and (self.path / "cache").exists()):
+        """`cache_path`, made if need be."""
+        if not (self._is_tagged and self.cache_path.exists()):
             self.create()
             adoption.tag_cache(self.disk, self.path)
             self._is_tagged = True
-        return self.path / "cache"
+        return self.cache_path
 
     def space(self, name: str) -> Space:
         if name not in self._spaces:

@@ -161,7 +161,7 @@ def _record(writer: Writer, steps: list[Step], blobs: set[str]) -> None:
 def _remove_unneeded(space: Space, cleared: set[str]) -> None:
     """Remove the outdated files of these blobs, and every file that no record needs, nor a lost one."""
     erasures, disk = space.erasures(), space.disk
-    names = {name for record in space.records() for name in (record.actor, *record.blobs)}
+    names = {name for record in space.records() for name in record.all_blobs}
     needed = {name for name in names if not erasures.touches(name)}
     needed.update(stranded(space))
     for name in names.union(erasures.outdated.values()):
@@ -178,7 +178,6 @@ def _remove_unneeded(space: Space, cleared: set[str]) -> None:
 
 def _flush_caches(store: Store) -> None:
     """Power loss must not bring a deleted cache back once the plan is gone."""
-    root = store.path / "cache"
-    for name in store.disk.names(root):
+    for name in store.disk.names(store.cache_path):
         with suppress(FileNotFoundError):
-            store.disk.flush(root / name)
+            store.disk.flush(store.cache_path / name)

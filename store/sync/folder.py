@@ -1,12 +1,11 @@
 """A remote that is a folder: a mount, or one that another program copies between machines."""
 
-import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from memkit.store.disk import TEMPORARY_PREFIX, Disk
+from memkit.store.disk import Disk, temporary_beside
 from memkit.store.sync.folder_search import FolderSearch
 from memkit.store.sync.remote import RemoteError
 from memkit.store.sync.strays import Finds
@@ -94,7 +93,7 @@ class FolderRemote:
         return path
 
     def _write(self, path: Path, data: bytes) -> None:
-        temporary = path.with_name(TEMPORARY_PREFIX + os.urandom(8).hex())
+        temporary = temporary_beside(path)
         try:
             self.disk.create(temporary, data)
             self._share(temporary, 0o666)

@@ -57,7 +57,7 @@ def _hide_repeats(run: Run, actor: Actor) -> None:
     key = hash_of("".join(sorted(set(map(repr, holders)))).encode())
     goes_on = progress.screened_for == key and space.log.holds(progress.screened)
     cursor = dict(progress.screened) if goes_on else {}
-    names = {name for r in space.log.since(cursor) if run.accepts(r) for name in (r.actor, *r.blobs)}
+    names = {name for r in space.log.since(cursor) if run.accepts(r) for name in r.all_blobs}
     marks = AllMarks([Marks(holders=holders)])
     names.update(progress.unscreened)
     progress.unscreened = [name for name in sorted(names) if not space.is_sound(name)]

@@ -212,4 +212,4 @@ class _Judge:
 
     def _is_whole_here(self, record: Record) -> bool:
         is_held = self.ledger.local_record(record.id) is not None
-        return is_held and all(map(self.run.space.is_sound, (record.actor, *record.blobs)))
+        return is_held and all(map(self.run.space.is_sound, record.all_blobs))

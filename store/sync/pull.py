@@ -105,7 +105,7 @@ class _Puller:
 
     def _gather(self, record: Record) -> bool:
         found = {}
-        for name in dict.fromkeys([record.actor, *record.blobs]):
+        for name in dict.fromkeys(record.all_blobs):
             files = self.erasures.files_for(name)
             if name in self.blobs or not files:
                 continue

@@ -80,7 +80,7 @@ def _sendable(run: Run, record_ids: list[str]) -> list[str]:
     if run.part is None or not record_ids:
         return record_ids
     records = run.part.records()
-    blobs = {name for record in records for name in (record.actor, *record.blobs)}
+    blobs = {name for record in records for name in record.all_blobs}
     chosen = {record.id for record in records}
     for record, erasure in run.space.erasures().records:
         # Also one for a document that was sent once, and has since left the part.
@@ -128,7 +128,7 @@ def _send(run: Run, record_ids: list[str]) -> None:
 def _files_of(run: Run, record: Record) -> dict[str, bytes] | None:
     """What a record needs, as every known erasure leaves it. None if some of it is damaged."""
     space = run.space
-    names = [name for name in (record.actor, *record.blobs) if not space.recent_erasures().is_whole(name)]
+    names = [name for name in record.all_blobs if not space.recent_erasures().is_whole(name)]
     try:
         return {hash_of(content): content for content in map(space.read, names)}
     except Damaged:

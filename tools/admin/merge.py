@@ -105,7 +105,7 @@ def _adopt(writer: Writer, space: Space, records: list[Record], merged: Merged, 
     batch, batch_bytes = [], 0
     for record in counted(records, f"Restoring {space.name}", progress):
         is_damaged = False
-        for name in {record.actor, *record.blobs}:
+        for name in set(record.all_blobs):
             try:
                 content = space.read(name)
             except Damaged:

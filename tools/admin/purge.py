@@ -1,113 +1,36 @@
 """Deleting this machine's cache, and on request its history or learned memory. Never a project's."""
 
-import os
-import re
-import shutil
-from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal
+
+from msgspec import Struct, structs
 
 from memkit.projections.cache import discard_caches
-from memkit.store.adoption import BACKUP_FILES
-from memkit.store.blobs import is_hash
-from memkit.store.erasure.records import PLANS_FOLDER
-from memkit.store.errors import MemkitError
-from memkit.store.logfile import FILE_NAME
-from memkit.store.record import RULES_SUFFIX
-from memkit.store.space import Space
-from memkit.store.store import FIXED_SPACES, LITTER, Store
+from memkit.store import purge as files
+from memkit.store.store import Store
 from memkit.tools.common.repository import local_actor
-
-_TOP = ("FORMAT", "projects", "cache", "lost+found", PLANS_FOLDER, *BACKUP_FILES, *FIXED_SPACES)
-_CACHE = re.compile(
-    rf"CACHEDIR\.TAG|hooks|(?:{'|'.join(FIXED_SPACES)}|projects-[0-9]+|sync-[0-9a-f-]+)\.[a-z_.-]+"
-)
+from memkit.tools.common.text import printable
 
 
-class Doomed(NamedTuple):
-    folder: Path
-    bytes: int
+class PurgeRequest(Struct):
+    history: bool = False
+    learned: bool = False
 
 
-def plan_purge(store: Store, spaces: list[str]) -> list[Doomed]:
-    """What would go. Raises if any of it might not be memkit's own."""
-    if not store.exists():
-        return []
-    if store.standing() != "own":
-        store.create()
-    if store.is_read_only():
-        raise MemkitError(f"{store.path} is read-only, so nothing was deleted.")
-    if not (store.path / "FORMAT").is_file():
-        raise MemkitError(f"{store.path} has no FORMAT file, so nothing was deleted. Run `memkit fsck`.")
-    if unknown := list(_unknown_entries(store, spaces)):
-        more = f" and {len(unknown) - 1} more" if len(unknown) > 1 else ""
-        raise MemkitError(
-            f"nothing was deleted: memkit does not know {unknown[0]}{more}. Move it out of the store first."
-        )
-    folders = [store.path / name for name in (*spaces, "cache")]
-    return [
-        Doomed(folder, sum(p.lstat().st_size for p in _files(folder)))
-        for folder in folders
-        if folder.exists()
-    ]
+class Purge(Struct, rename="camel"):
+    outcome: Literal["confirmation_required", "purged"]
+    owned_paths: list[str]
+    spaces: list[str]
+    folder_bytes: dict[Path, int]
+    not_in_json = ("spaces", "folder_bytes")
 
 
-def purge(store: Store, spaces: list[str]) -> None:
-    if not plan_purge(store, spaces):
-        return
-    for space in map(store.space, spaces):
-        if space.folder.exists():
-            with space.write(local_actor()):
-                _empty(space)
-    discard_caches(store)
-    # A running server may be refilling it already.
-    shutil.rmtree(store.path / "cache", ignore_errors=True)
+def preview_purge(store: Store, request: PurgeRequest) -> Purge:
+    spaces = ["history"] * request.history + ["learned"] * request.learned
+    folders = files.purgeable(store, spaces)
+    return Purge("confirmation_required", [printable(str(folder)) for folder in folders], spaces, folders)
 
 
-def _empty(space: Space) -> None:
-    """Rules stay: without them the next capture would bring back what was excluded or erased."""
-    disk, erasures = space.disk, space.erasures()
-    named = {name for rule in space.rules() for name in (rule.actor, *rule.blobs)}
-    kept = {file for name in named for file in erasures.files_for(name)}
-    # Newest first, tips before files and records before blobs, so that a crash leaves a sound space.
-    for file in reversed(space.log.files()):
-        if not file.label.endswith(RULES_SUFFIX):
-            for path in (file.tip_path, file.path):
-                disk.remove(path)
-                disk.flush(space.log.folder)
-    for name in set(space.blobs.names()) - kept:
-        disk.remove(space.blobs.path(name))
-    disk.flush(*(space.blobs.folder / prefix for prefix in disk.names(space.blobs.folder)))
-
-
-def _unknown_entries(store: Store, spaces: list[str]) -> Iterator[Path]:
-    cache = store.path / "cache"
-    yield from (path for path in _entries(store.path) if path.name not in _TOP)
-    for folder in (cache, *(store.path / name for name in spaces)):
-        if folder.is_symlink() or folder.is_file():
-            yield folder
-            return
-        yield from (path for path in _files(folder) if path.is_symlink())
-    yield from (path for path in _entries(cache) if not _CACHE.fullmatch(path.name))
-    for space in map(store.space, spaces):
-        own = (space.log.folder, space.blobs.folder, space.blobs.staging, space.folder / "lock")
-        yield from (path for path in _entries(space.folder) if path not in own)
-        yield from (path for path in _entries(space.log.folder) if not FILE_NAME.match(path.name))
-        for path in _files(space.blobs.folder):
-            if not (_is_litter(path.name) or (is_hash(path.name) and path == space.blobs.path(path.name))):
-                yield path
-
-
-def _is_litter(name: str) -> bool:
-    return name.startswith(LITTER)
-
-
-def _entries(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob("*") if not _is_litter(path.name))
-
-
-def _files(folder: Path) -> Iterator[Path]:
-    """Everything below a folder but folders themselves. Links are listed and not followed."""
-    for parent, folders, files in os.walk(folder):
-        yield from (Path(parent, name) for name in files)
-        yield from (Path(parent, name) for name in folders if os.path.islink(os.path.join(parent, name)))
+def purge(store: Store, preview: Purge) -> Purge:
+    files.purge(store, preview.spaces, local_actor(), discard_caches)
+    return structs.replace(preview, outcome="purged")

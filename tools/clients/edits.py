@@ -5,7 +5,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from memkit.store.disk import TEMPORARY_PREFIX, Disk
+from memkit.store.disk import Disk, temporary_beside
 from memkit.store.errors import MemkitError
 
 
@@ -50,7 +50,7 @@ class Edits:
             raise
 
     def _swap(self, disk: Disk, path: Path, old: str | None, new: str | None) -> None:
-        temporary = path.with_name(TEMPORARY_PREFIX + os.urandom(8).hex())
+        temporary = temporary_beside(path)
         try:
             if new is not None:
                 disk.create(temporary, new.encode(errors="surrogateescape"))

@@ -19,7 +19,7 @@ from blake3 import blake3
 import memkit.projections
 import memkit.store
 import memkit.tools
-from memkit.store.disk import TEMPORARY_PREFIX, Disk
+from memkit.store.disk import TEMPORARY_PREFIX, Disk, temporary_beside
 from memkit.store.errors import MemkitError
 from memkit.store.store import LITTER
 from memkit.tools import VERSION
@@ -66,7 +66,7 @@ def make_copy(folder: Path, disk: Disk) -> bool:
     if (folder / "bin/python").exists():
         return False
     disk.make_folders(folder.parent)
-    draft = folder.with_name(TEMPORARY_PREFIX + os.urandom(8).hex())
+    draft = temporary_beside(folder)
     try:
         venv.create(draft, symlinks=True)
         for script in (draft / "bin").glob("[aA]ctivate*"):

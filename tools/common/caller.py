@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from memkit.projections.cache import cache_root
+from memkit.store import cache_files
 from memkit.store.blobs import hash_of
 from memkit.store.store import Store
 
@@ -31,7 +31,7 @@ def hook_file(store: Store, name: str) -> Path | None:
     """Where hooks keep one disposable fact. None if the store can keep nothing."""
     if store.is_read_only() or not store.exists():
         return None
-    (cache_root(store) / _FOLDER).mkdir(0o700, exist_ok=True)
+    (store.cache_folder() / _FOLDER).mkdir(0o700, exist_ok=True)
     return _path(store, name)
 
 
@@ -51,9 +51,7 @@ def note_event(store: Store, event_name: str, conversation: str, source: str) ->
         return
     with suppress(OSError):
         if conversation and (file := hook_file(store, name)):
-            draft = file.with_name(f"{file.name}.{os.getpid()}")
-            draft.write_bytes(msgspec.json.encode(_Note(conversation, time.time() * 1000)))
-            draft.replace(file)
+            cache_files.save(file, _Note(conversation, time.time() * 1000))
 
 
 class ClaudeCodeCaller:
@@ -71,10 +69,10 @@ class ClaudeCodeCaller:
             return None
         folder = Path(os.path.expanduser(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"))
         # This one is there even without hooks, but only in recent versions.
-        self._take(_read(folder / "sessions" / f"{self._process}.json"))
+        self._take(cache_files.load(folder / "sessions" / f"{self._process}.json", _Note))
         if self._store:
-            self._take(_read(_path(self._store, _open_in(self._store, self._process))))
-            if end := _read(_path(self._store, _end_of(self._newest.session_id))):
+            self._take(cache_files.load(_path(self._store, _open_in(self._store, self._process)), _Note))
+            if end := cache_files.load(_path(self._store, _end_of(self._newest.session_id)), _Note):
                 self._take(_Note("", end.updated_at))
         return self._newest.session_id or None
 
@@ -93,11 +91,4 @@ def _end_of(conversation: str) -> str:
 
 
 def _path(store: Store, name: str) -> Path:
-    return store.path / "cache" / _FOLDER / hash_of(name.encode(errors="replace"))[:32]
-
-
-def _read(file: Path) -> _Note | None:
-    try:
-        return msgspec.json.decode(file.read_bytes(), type=_Note)
-    except (OSError, msgspec.DecodeError, UnicodeError):
-        return None
+    return store.cache_path / _FOLDER / hash_of(name.encode(errors="replace"))[:32]

@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 
 from memkit.store.errors import MemkitError
+from memkit.store.space import log_stamp
 from memkit.store.store import Store
 from memkit.tools.sync import remotes
 
@@ -56,7 +57,7 @@ def _sync_if_due(
         elif outcome.failures:
             pause_s = min(_GAP_S * 2 ** min(outcome.failures, 10), _BACKOFF_MAX_S)
         else:
-            pause_s = _IDLE_S if outcome.log_stamp == pairing.log_stamp() else _GAP_S
+            pause_s = _IDLE_S if outcome.log_stamp == log_stamp(pairing.spaces) else _GAP_S
         if not 0 <= time.time() - outcome.tried_at < pause_s:
             _sync(store, project_id, address)
     except Exception:

@@ -6,6 +6,7 @@ from pathlib import Path
 from memkit.projections.cache import discard_caches
 from memkit.store.erasure import erasing
 from memkit.store.errors import UsageError
+from memkit.store.space import log_stamp
 from memkit.store.store import Store
 from memkit.store.sync.run import LOSS, Report
 from memkit.tools.common.repository import local_actor
@@ -52,7 +53,7 @@ def sync_project(
     pairing = Pairing(store, project_id, address)
     with pairing.lock(0 if unattended else None):
         outcome = pairing.outcome()
-        outcome.tried_at, outcome.log_stamp = time.time(), pairing.log_stamp()
+        outcome.tried_at, outcome.log_stamp = time.time(), log_stamp(pairing.spaces)
         outcome.problems = [problem for problem in outcome.problems if problem.startswith(LOSS)]
         try:
             erasing.finish(store, discard_caches)

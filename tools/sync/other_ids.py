@@ -7,9 +7,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from memkit.projections.cache import cache_root
 from memkit.projections.identity import spellings
 from memkit.projections.team.project import read_links
+from memkit.store.cache_files import cache_root
 from memkit.store.errors import MemkitError
 from memkit.store.event import key_of
 from memkit.store.project import Link

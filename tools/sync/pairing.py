@@ -1,13 +1,14 @@
 """One project and one remote: what they exchange, and how their last sync went."""
 
 import os
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from dataclasses import fields
 from pathlib import Path
 
 import msgspec
 
-from memkit.projections.cache import cache_root, discard_caches
+from memkit.projections.cache import discard_caches
+from memkit.store import cache_files
 from memkit.store.blobs import hash_of
 from memkit.store.errors import MemkitError, explain
 from memkit.store.store import Store
@@ -27,7 +28,7 @@ class Outcome(msgspec.Struct):
 
     tried_at: float = 0
     synced_at: float | None = None
-    # `Pairing.log_stamp` when the last try began.
+    # The `log_stamp` of the project and the library when the last try began.
     log_stamp: str = ""
     failures: int = 0
     error: str | None = None
@@ -68,28 +69,18 @@ class Pairing:
         prefix = f"{self._prefix}/library"
         return Exchange(store, self.spaces[1], remote, prefix, self._path("library"), discard_caches, part)
 
-    def log_stamp(self) -> str:
-        """Changes with every write, by any process."""
-        sizes = [(file.name, file.size()) for space in self.spaces for file in space.log.files()]
-        return hash_of(repr(sizes).encode())[:16]
-
     def outcome(self) -> Outcome:
-        try:
-            return msgspec.json.decode(self._path("json").read_bytes(), type=Outcome)
-        except (FileNotFoundError, msgspec.DecodeError, UnicodeError):
-            return Outcome()
+        return cache_files.load(self._path("json"), Outcome) or Outcome()
 
     def save(self, outcome: Outcome) -> None:
-        """Needs the lock. A failure here must not hide the one that it was to record."""
-        with suppress(OSError):
-            self._path("new").write_bytes(msgspec.json.encode(outcome))
-            os.replace(self._path("new"), self._path("json"))
+        """Needs the lock."""
+        cache_files.save(self._path("json"), outcome)
 
     def _path(self, suffix: str) -> Path:
         # Not in a folder: those are caches, which a rebuild or an erasure would wait for and delete.
         key = hash_of(self.address.encode())[:12]
         other = "" if self._remote_id == self.project_id else f"-{self._remote_id}"
-        return cache_root(self.store) / f"sync-{self.project_id}-{key}{other}.{suffix}"
+        return cache_files.cache_root(self.store) / f"sync-{self.project_id}-{key}{other}.{suffix}"
 
 
 def cause_of(error: Exception) -> str:

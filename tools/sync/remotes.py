@@ -8,7 +8,7 @@ import msgspec
 
 from memkit.store.disk import Disk
 from memkit.store.errors import UsageError
-from memkit.store.store import Store
+from memkit.store.store import Store, is_store
 from memkit.store.sync.folder import FolderRemote
 from memkit.store.sync.remote import Remote
 from memkit.store.sync.s3 import S3Remote
@@ -65,7 +65,7 @@ def address_of(store: Store, typed: str, cwd: Path) -> str:
     folder = Path(os.path.normpath(cwd / os.path.expanduser(typed)))
     if "/" not in typed and not folder.exists():
         raise UsageError(f"there is no folder {typed!r} here. To make one, write it as ./{typed}.")
-    if folder.resolve().is_relative_to(store.path.resolve()) or (folder / "FORMAT").exists():
+    if folder.resolve().is_relative_to(store.path.resolve()) or is_store(folder):
         raise UsageError(f"{folder} is a store, or inside one. A remote is a separate folder.")
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file. Give a folder, or s3://bucket/prefix.")

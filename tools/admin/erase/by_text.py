@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import cache, partial
 
 from memkit.store import document, snapshot
-from memkit.store.chains import has_lost_records, unreferenced
+from memkit.store.chains import count_leftovers, has_lost_records
 from memkit.store.erasure.filler import Range
 from memkit.store.erasure.records import is_erasure
 from memkit.store.errors import Damaged
@@ -22,7 +22,8 @@ def find_text(findings: Findings, needles: tuple[Needle, ...]) -> None:
             _search_version(findings, needle, version)
     for space in findings.store.spaces():
         search_blobs(findings, needles, space)
-        if _may_hold_more(space):
+        # A file that no record names may hold part of the text, and so may a record that is lost.
+        if count_leftovers(space) or has_lost_records(space):
             findings.cuts_in(space)
     findings.mark_locators(keep_readable=True)
 
@@ -90,13 +91,3 @@ def _as_stored(space: Space, name: str) -> bytes:
             with suppress(Damaged):
                 return space.blobs.read(file)
     return space.read(name)
-
-
-def _may_hold_more(space: Space) -> bool:
-    """A file that no record names may hold part of the text, and so may a record that is lost."""
-    return bool(count_leftovers(space)) or has_lost_records(space)
-
-
-def count_leftovers(space: Space) -> int:
-    """Files that no record names. They go unread."""
-    return len(unreferenced(space, space.records())) + len(space.disk.names(space.blobs.staging))

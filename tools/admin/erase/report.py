@@ -8,13 +8,12 @@ from functools import partial, reduce
 import msgspec
 
 from memkit.store import snapshot
-from memkit.store.chains import has_lost_records
+from memkit.store.chains import count_leftovers, has_lost_records
 from memkit.store.erasure.erasing import Cuts
 from memkit.store.errors import MemkitError
 from memkit.store.snapshot import Source, path_from_text
 from memkit.store.space import Space
 from memkit.store.store import Store
-from memkit.tools.admin.erase.by_text import count_leftovers
 from memkit.tools.admin.erase.findings import Findings
 from memkit.tools.admin.erase.needle import Needle
 from memkit.tools.admin.erase.versions import Version
@@ -115,7 +114,7 @@ def items_of(store: Store, space: Space, cuts: Cuts, skip: set[str]) -> Iterator
     for record in space.records():
         if record.kind == snapshot.KIND and record.data.get("source") in skip:
             continue
-        if not blobs.isdisjoint((record.actor, *record.blobs)):
+        if not blobs.isdisjoint(record.all_blobs):
             description = entry_of(store, space, record).description
             whole = bool(record.blobs) and record.blobs[0] in cuts.whole
             yield Item(

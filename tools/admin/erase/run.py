@@ -11,7 +11,7 @@ from memkit.store.erasure.filler import fill
 from memkit.store.errors import Damaged, MemkitError
 from memkit.store.progress import Progress, unseen
 from memkit.store.record import Actor, Record
-from memkit.store.space import Space
+from memkit.store.space import Space, log_stamp
 from memkit.store.store import Store
 from memkit.tools.admin.erase.findings import Findings
 from memkit.tools.admin.erase.quotes import find_quotes
@@ -43,10 +43,10 @@ class Erasure:
         store, actor = self._store, self._actor()
         if isinstance(self._target, NumberedSecret):
             keep_number(store, self._target.secret, actor)
-        if _log_sizes(store) != self._sizes:
+        if log_stamp(store.spaces()) != self._stamp:
             self._look(progress)
         with store.write_all(actor) as writers:
-            if _log_sizes(store) != self._sizes:
+            if log_stamp(store.spaces()) != self._stamp:
                 self._look(progress)
             work = [(writers[name], cuts) for name, cuts in self._findings.cuts.items() if name in writers]
             if work:
@@ -54,7 +54,7 @@ class Erasure:
         return self.preview
 
     def _look(self, progress: Progress) -> None:
-        self._sizes = _log_sizes(self._store)
+        self._stamp = log_stamp(self._store.spaces())
         # Another erasure changes bytes that were read already, so then everything is read again.
         erasures = tuple(space.erasure_stamp() for space in self._store.spaces() if space.erasures())
         self._findings = Findings(self._store, progress, self._memories.setdefault(erasures, {}))
@@ -76,10 +76,6 @@ class Erasure:
         content = msgspec.json.encode(local_actor())
         hits = (r for needle in self._needles for r in needle.find([content], is_json=True, own=True).ranges)
         return msgspec.json.decode(fill(content, hits), type=Actor)
-
-
-def _log_sizes(store: Store) -> list[tuple[str, int]]:
-    return [(str(file.path), file.size()) for space in store.spaces() for file in space.log.files()]
 
 
 def waiting_erasures(store: Store) -> dict[Space, list[Record]]:

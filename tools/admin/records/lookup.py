@@ -75,21 +75,8 @@ def _summary(shown: Shown) -> str:
 
 def _by_hash(store: Store, prefix: str, raw: bool) -> Iterator[Shown]:
     for space in store.spaces() if _HASH_PREFIX.fullmatch(prefix) else []:
-        for record in _records(space, prefix):
-            yield _record(store, space, record)
-        for name in space.disk.names(space.blobs.folder / prefix[:2]):
-            if name.startswith(prefix):
-                yield _blob(space, name, raw)
-
-
-def _records(space: Space, prefix: str) -> Iterator[Record]:
-    """Searches the bytes, which is far quicker than checking the hash of every record."""
-    opening = re.compile(re.escape(b'{"id":"' + prefix.encode()))
-    for file in space.log.files():
-        for found in opening.finditer(space.disk.read(file.path) if file.size() else b""):
-            placed = next(file.records(found.start()), None)
-            if placed and placed.record.id.startswith(prefix):
-                yield placed.record
+        yield from (_record(store, space, record) for record in space.log.with_prefix(prefix))
+        yield from (_blob(space, name, raw) for name in space.blobs.names(prefix))
 
 
 def _record(store: Store, space: Space, record: Record) -> Shown:

@@ -10,7 +10,7 @@ from blake3 import blake3
 from msgspec import Struct
 
 from memkit.projections.archive import Archive
-from memkit.store.disk import TEMPORARY_PREFIX
+from memkit.store.disk import temporary_beside
 from memkit.store.errors import Damaged, MemkitError
 from memkit.store.snapshot import path_text, read_chunks
 from memkit.store.store import Store
@@ -108,7 +108,7 @@ def _write(store: Store, path: Path, blocks: Iterable[bytes]) -> None:
     """The file's time is now, so the client's clean-up of old files leaves it alone."""
     disk = store.disk
     disk.make_folders(path.parent)
-    temporary = path.with_name(TEMPORARY_PREFIX + os.urandom(8).hex())
+    temporary = temporary_beside(path)
     try:
         disk.create(temporary, b"")
         for block in blocks:

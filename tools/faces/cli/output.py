@@ -8,15 +8,28 @@ import click
 import msgspec
 
 from memkit.store.errors import UsageError
-from memkit.tools.common.text import visible, visible_json
+from memkit.tools.common.text import printable, visible, visible_json
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
 
 def print_json(value: object, *, one_line: bool = False) -> None:
+    """A Struct's fields that it lists in `not_in_json` are left out."""
+    if isinstance(value, msgspec.Struct):
+        value = msgspec.structs.replace(
+            value, **dict.fromkeys(getattr(value, "not_in_json", ()), msgspec.UNSET)
+        )
     encoded = msgspec.json.encode(value)
     click.echo(visible_json((encoded if one_line else msgspec.json.format(encoded)).decode()))
+
+
+def answer(result: msgspec.Struct, as_json: bool, *lines: str) -> None:
+    """Print an operation's result, or else the lines that say it to a person."""
+    if as_json:
+        print_json(result)
+    else:
+        click.echo(printable("\n".join(lines)))
 
 
 def page(lines: Iterable[str]) -> None:

@@ -1,8 +1,10 @@
+import textwrap
+
 import click
 
 from memkit.tools.common.text import printable, size
 from memkit.tools.faces.cli.app import Invocation
-from memkit.tools.faces.cli.output import confirm, json_option, note, print_json, yes_option
+from memkit.tools.faces.cli.output import answer, confirm, json_option, note, print_json, yes_option
 
 _WARNINGS = {
     "history": "The archive may be the only copy of conversations that their clients have deleted.\n"
@@ -29,22 +31,17 @@ def command(invocation: Invocation, history: bool, learned: bool, yes: bool, as_
       memkit purge
       memkit purge --history --learned
     """
-    from memkit.tools.admin.purge import plan_purge, purge
+    from memkit.tools.admin.purge import PurgeRequest, preview_purge, purge
 
-    spaces = [name for name, asked in (("history", history), ("learned", learned)) if asked]
-    doomed = plan_purge(invocation.store, spaces)
-    paths = [printable(str(item.folder)) for item in doomed]
-    for item, path in zip(doomed, paths, strict=True):
-        note(f"Deletes {path} ({size(item.bytes)})")
-        if warning := _WARNINGS.get(item.folder.name):
-            note("\n".join(f"  {line}" for line in warning.splitlines()))
-    if doomed:
+    preview = preview_purge(invocation.store, PurgeRequest(history, learned))
+    for folder, byte_count in preview.folder_bytes.items():
+        note(f"Deletes {printable(str(folder))} ({size(byte_count)})")
+        if warning := _WARNINGS.get(folder.name):
+            note(textwrap.indent(warning, "  "))
+    if preview.owned_paths:
         if as_json and not yes:
-            print_json({"outcome": "confirmation_required", "ownedPaths": paths})
+            print_json(preview)
             raise SystemExit(2)
         confirm("Delete?", yes=yes)
-        purge(invocation.store, spaces)
-    if as_json:
-        print_json({"outcome": "purged", "ownedPaths": paths})
-    else:
-        click.echo("Deleted." if doomed else "There is nothing to delete.")
+    done = "Deleted." if preview.owned_paths else "There is nothing to delete."
+    answer(purge(invocation.store, preview), as_json, done)
