@@ -1,6 +1,5 @@
 """The base of every cache: a SQLite file that knows which records it reflects, and heals itself."""
 
-import atexit
 import errno
 import os
 import shutil
@@ -16,6 +15,7 @@ from typing import ClassVar, TypeVar
 
 import msgspec
 
+from memkit.store.cache_files import cache_root
 from memkit.store.errors import Busy, MemkitError, StoreUnavailable
 from memkit.store.log import Cursor
 from memkit.store.record import Record, parse
@@ -54,31 +54,14 @@ class _Progress(msgspec.Struct):
     last: tuple[int, str] = (0, "")
 
 
-def cache_root(store: Store) -> Path:
-    """`cache/`, made if need be. A read-only store gets a private folder for the life of the process."""
-    return store.shared(_scratch_root) if store.is_read_only() else store.cache_folder()
-
-
-def _scratch_root(store: Store) -> Path:
-    import tempfile
-
-    folder = tempfile.mkdtemp(prefix="memkit-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
-
-
 def discard_caches(store: Store, space: Space | None = None) -> None:
     """Delete the caches of one space, or all. Waits for each one's writer, which might hold old text."""
-    root = store.path / "cache"
+    root = store.cache_path
     for name in store.disk.names(root):
-        if (root / name).is_dir() and (space is None or name.startswith(_prefix(space))):
+        if (root / name).is_dir() and (space is None or name.startswith(space.cache_prefix)):
             # Someone may be deleting all of `cache/`, which does the job as well.
             with suppress(FileNotFoundError), store.disk.lock(root / name / "lock"):
                 _remove_builds(root / name)
-
-
-def _prefix(space: Space) -> str:
-    return space.name.replace("/", "-") + "."
 
 
 def _remove_builds(home: Path) -> None:
@@ -209,7 +192,7 @@ class Cache(ABC):
                 self._calls_under_way -= 1
 
     def _home(self) -> Path:
-        home = cache_root(self.store) / f"{_prefix(self.space)}{self.version}.{self.name}"
+        home = cache_root(self.store) / f"{self.space.cache_prefix}{self.version}.{self.name}"
         if not home.exists():
             home.mkdir(0o700, exist_ok=True)
         return home
@@ -239,7 +222,7 @@ class Cache(ABC):
                     if is_last or getattr(error, "sqlite_errorname", "").startswith(_NOT_DAMAGE):
                         raise StoreUnavailable(
                             f"the {self.name} cache cannot be used: {error}. Check free space and "
-                            f"open-file limits; deleting {self.store.path / 'cache'} is always safe."
+                            f"open-file limits; deleting {self.store.cache_path} is always safe."
                         ) from error
                     rebuilds += self._drop_build(wait_s)
         raise AssertionError("the last attempt raises")
@@ -274,7 +257,11 @@ class Cache(ABC):
 
     def _remove_other_versions(self, home: Path) -> None:
         for name in os.listdir(home.parent):
-            if name != home.name and name.startswith(_prefix(self.space)) and name.endswith(f".{self.name}"):
+            if (
+                name != home.name
+                and name.startswith(self.space.cache_prefix)
+                and name.endswith(f".{self.name}")
+            ):
                 _remove_if_abandoned(self.store, home.parent / name)
 
     def _new_build(self, home: Path) -> Path:

@@ -14,16 +14,11 @@ def require_usable(store: Store) -> None:
             "unsupported_schema", "the store is not of a format that this memkit reads."
         ) from None
     space = store.space("learned")
-    # A copy of the store would lack what a link points to.
-    if any(
-        path.is_symlink() or path.is_file() for path in (space.folder, space.log.folder, space.blobs.folder)
-    ):
+    if space.is_misplaced():
         raise _unusable(
             "unsafe_storage", "one of its folders is a link or a file. Put the folder itself there."
         )
-    # A torn first write has no tip.
-    was_written = any(space.disk.stat(file.tip_path) for file in space.log.files())
-    if was_written and next(space.records(), None) is None:
+    if space.log.is_unreadable():
         raise _unusable("unavailable", "its log cannot be read. Run `memkit fsck`.")
 
 

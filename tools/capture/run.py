@@ -13,6 +13,7 @@ import msgspec
 from memkit.projections.archive import Archive
 from memkit.projections.formats.recognise import kindred
 from memkit.projections.rules import Rules
+from memkit.store import cache_files
 from memkit.store.record import Actor
 from memkit.store.snapshot import path_text
 from memkit.store.space import Writer
@@ -200,14 +201,10 @@ class Capture:
                 changed = True
         if changed and self._build != Path():
             # Beside the cache, whose fate it shares. Losing it costs only a second look at these files.
-            with suppress(OSError):
-                draft = self._build / f"notes-{os.getpid()}.json"
-                draft.write_bytes(msgspec.json.encode(self._notes))
-                draft.replace(self._build / "notes.json")
+            cache_files.save(self._build / "notes.json", self._notes)
 
     def _load_notes(self) -> None:
-        with suppress(OSError, msgspec.DecodeError, UnicodeError):
-            self._notes = msgspec.json.decode((self._build / "notes.json").read_bytes(), type=_Notes)
+        self._notes = cache_files.load(self._build / "notes.json", _Notes) or self._notes
         # A read error may have passed, so such a file is tried again at each full look.
         self._notes = _Notes(
             {name: note for name, note in self._notes.files.items() if note.fault != "access"}

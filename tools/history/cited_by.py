@@ -8,7 +8,7 @@ from memkit.projections.secrets import mask
 from memkit.projections.team.event import read_body
 from memkit.projections.team.project import read_links
 from memkit.projections.team.view import View, ask
-from memkit.store.space import Space
+from memkit.store.space import Space, log_stamp
 from memkit.store.store import Store
 from memkit.tools.common.project_ids import joined_to
 
@@ -55,10 +55,10 @@ class _Watch:
 
     def __init__(self, store: Store, project_id: int) -> None:
         self._store, self._project_id = store, project_id
-        self._known: tuple[list[int], bool] = ([], False)
+        self._known: tuple[str, bool] = ("", False)
 
     def may_cite(self) -> bool:
-        sizes = [file.size() for file in self._store.project(self._project_id).log.files()]
-        if sizes != self._known[0]:
-            self._known = (sizes, ask(self._store, self._project_id, None, View.has_citations))
+        stamp = log_stamp([self._store.project(self._project_id)])
+        if stamp != self._known[0]:
+            self._known = (stamp, ask(self._store, self._project_id, None, View.has_citations))
         return self._known[1]

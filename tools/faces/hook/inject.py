@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import msgspec
 
+from memkit.store import cache_files
 from memkit.store.blobs import hash_of
 from memkit.store.log import Cursor
+from memkit.store.space import log_stamp
 from memkit.store.store import Store
 from memkit.tools.common.caller import hook_file
 
@@ -36,17 +38,16 @@ def inject(store: Store, conversation: Conversation, send: Callable[[str], None]
         if start is not None and (text := _look(store, conversation, None, "")[0]):
             send(text)
         return
-    seen, stamp = _load(file) if start in (None, "resume") else None, _stamp(store, conversation)
+    seen = cache_files.load(file, _Seen) if start in (None, "resume") else None
+    stamp = _stamp(store, conversation)
     # A resumed conversation still holds its brief, and its next prompt brings what is new.
     if seen and (start == "resume" or seen.stamp == stamp):
         return
     text, now_seen = _look(store, conversation, seen, stamp)
     # Written before sending and put in place after: a full disk repeats nothing, a crash loses nothing.
-    draft = file.with_name(f"{file.name}.{os.getpid()}")
-    draft.write_bytes(msgspec.json.encode(now_seen))
-    if text:
-        send(text)
-    draft.replace(file)
+    with cache_files.saving(file, now_seen):
+        if text:
+            send(text)
     if seen is None and file.name.startswith("0"):
         _forget_old(file.parent)
 
@@ -59,8 +60,8 @@ def forget(store: Store, conversation: Conversation) -> None:
 
 def _stamp(store: Store, conversation: Conversation) -> str:
     """Changes with any write to team memory. At most prompts it has not, which spares loading the rest."""
-    logs = [file for space in store.spaces() if space.name != "history" for file in space.log.files()]
-    return hash_of(ascii([conversation.folder, [(file.path, file.size()) for file in logs]]).encode())
+    logs = log_stamp(space for space in store.spaces() if space.name != "history")
+    return hash_of(ascii([conversation.folder, logs]).encode())
 
 
 def _look(store: Store, conversation: Conversation, seen: _Seen | None, stamp: str) -> tuple[str, _Seen]:
@@ -78,13 +79,6 @@ def _look(store: Store, conversation: Conversation, seen: _Seen | None, stamp: s
 
 def _cursor_file(store: Store, conversation: Conversation) -> Path | None:
     return hook_file(store, conversation.id) if conversation.id else None
-
-
-def _load(file: Path) -> _Seen | None:
-    try:
-        return msgspec.json.decode(file.read_bytes(), type=_Seen)
-    except (FileNotFoundError, msgspec.DecodeError, UnicodeError):
-        return None
 
 
 def _forget_old(folder: Path) -> None:
