@@ -28,7 +28,6 @@ from memkit.tools.common.settings import xdg_dir
 
 _PACKAGES = [Path(package.__path__[0]) for package in (memkit.store, memkit.projections, memkit.tools)]
 _COPY_NAME = re.compile(rf"[0-9][^/]*-[0-9a-f]{{12}}|{re.escape(TEMPORARY_PREFIX)}[0-9a-f]{{16}}")
-_REQUIREMENT = re.compile(r"([\w.-]+)\s*(?:\[([^]]*)\])?(?:.*\bextra\s*==\s*['\"]([^'\"]+))?")
 
 
 def copies_folder() -> Path:
@@ -50,7 +49,6 @@ def managed_command() -> Path | None:
 
 
 def planned_copy() -> Path:
-    """The folder for a copy of the running memkit, named by its content."""
     if Path(sys.prefix).resolve().parent == copies_folder().resolve():
         return copies_folder() / Path(sys.prefix).name
     digest = blake3(os.fsencode(f"{sys.base_prefix} {sysconfig.get_python_version()}"))
@@ -141,19 +139,19 @@ def _own_distribution() -> metadata.Distribution:
 
 @cache
 def _dependencies() -> list[metadata.Distribution]:
-    """Markers other than `extra` need no evaluating: what this platform needs is what is installed."""
+    from packaging.requirements import Requirement
+
     found: dict[str, metadata.Distribution] = {}
     seen: set[tuple[str, str]] = set()
-    waiting = [(_own_distribution(), ""), (_own_distribution(), "s3")]
+    waiting = [(_own_distribution(), "s3")]
     while waiting:
         distribution, extra = waiting.pop()
-        for requirement in distribution.requires or []:
-            parsed = _REQUIREMENT.match(requirement)
-            if parsed and (parsed[3] or "") == extra:
-                asked = {(parsed[1], name.strip()) for name in ["", *(parsed[2] or "").split(",")]} - seen
+        for wanted in map(Requirement, distribution.requires or []):
+            if wanted.marker is None or wanted.marker.evaluate({"extra": extra}):
+                asked = {(wanted.name, name) for name in ("", *wanted.extras)} - seen
                 seen |= asked
                 with suppress(metadata.PackageNotFoundError):
-                    needed = metadata.distribution(parsed[1])
+                    needed = metadata.distribution(wanted.name)
                     found[needed.name] = needed
                     waiting += [(needed, name) for _, name in asked]
     return [found[name] for name in sorted(found)]

@@ -35,8 +35,10 @@ def default_store_path() -> Path:
 
 def decode_saved_text(data: bytes, name: object) -> str:
     """Decode a file that a person may have saved: UTF-8, or UTF-16 with a byte-order mark."""
+    import webencodings
+
     try:
-        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return str(webencodings.decode(data, "utf-8", "strict")[0])
     except UnicodeDecodeError as error:
         raise MemkitError(f"{name} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from None
 
