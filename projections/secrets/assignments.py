@@ -12,7 +12,7 @@ from memkit.projections.secrets.values import Value, read_value
 from memkit.projections.secrets.wording import is_password_like, is_random
 from memkit.store.patterns import lazy
 
-# After most names comes only more of a sentence, or of an expression. Knowing that early saves much work.
+# Most names are followed by more prose or code, not by a value. Ruling that out early saves much work.
 _NO_VALUE = lazy(
     r"(?: [a-z]{1,15}\b){7}|(?: [a-z]{1,15}\b)*+(?:[.,;)](?:\s|\Z)|\Z)|\.\w"
     r"""|\\*+": ?(?:\d{1,5}|null|true|false)[,}\n]"""
@@ -45,7 +45,7 @@ _Candidate = tuple[Value, Claim, Tie]
 
 
 def find_named(reading: Reading) -> Iterator[Secret]:
-    # An innocent value may hold another assignment. Going only one deep reads each character twice at most.
+    # A harmless value may hold another assignment. Only one such level is searched, to keep time linear.
     outer_end = inner_end = list_end = 0
     for name in find_names(reading):
         if name.end < inner_end:
@@ -66,7 +66,6 @@ def find_named(reading: Reading) -> Iterator[Secret]:
 
 
 def _listed(reading: Reading, name: Name) -> Iterator[tuple[Value, Tie]]:
-    """The many values of one name: its column of a table, or its list."""
     for cell in cells_below(reading, name):
         yield cell, Tie.STATED
     is_plural = reading.lowered[name.end - 1] == "s"
@@ -104,19 +103,15 @@ def _joined(reading: Reading, name: Name, joint: Joint) -> _Candidate | None:
     if value.quote and (scheme := _SCHEME.match(value.text)):
         value = value._replace(start=value.start + scheme.end(), text=value.text[scheme.end() :])
     tie = Tie.NEARBY if wrapper or joint.words else _tie(reading, name, joint, value)
-    is_doubtful = (
-        spelled.isupper()
-        or tie == Tie.NEARBY
-        or joint.text.startswith(" :")
-        or not is_password_like(value.text)
-    )
+    is_loose = tie == Tie.NEARBY or joint.text.startswith(" :")
+    is_doubtful = spelled.isupper() or is_loose or not is_password_like(value.text)
     if spelled.lower() in _EVERYDAY_NAMES and tie < Tie.LITERAL and is_doubtful:
         return None
     # A map's key is often a hash.
     is_in_url = text.endswith(("?", "&"), 0, name.start)
     if spelled == "key" and name.claim == Claim.FAINT and not is_in_url and not value.text.strip(hexdigits):
         return None
-    # In a .env file, even words are the secret itself.
+    # In a .env file, a value made of plain words is a secret too.
     is_variable = tie == Tie.LITERAL and spelled.isupper() and joint.text == "="
     is_credential = spelled.endswith("TOKEN") or (name.claim == Claim.ISSUED and spelled.endswith("KEY"))
     may_be_words = is_variable and is_credential and len(value.text) >= 8 and not value.text.isdecimal()
@@ -136,7 +131,7 @@ def _fills_its_place(reading: Reading, name: Name, joint: Joint, value: Value) -
 
 def _tie(reading: Reading, name: Name, joint: Joint, value: Value) -> Tie:
     spelled, line = reading.text[name.start : name.end], reading.line_before(name.start)
-    # In prose, backticks and curly quotes are as often around the name of a thing.
+    # Backticks and curly quotes do not count, since prose puts them around the names of things.
     is_quoted = value.quote[:1] in ("'", '"')
     is_option = spelled.startswith("-") and not value.text.startswith("-")
     match joint.form:
@@ -192,7 +187,7 @@ def _secret_end(reading: Reading, name: Name, value: Value, claim: Claim, tie: T
 
 
 def _phrase_end(reading: Reading, name: Name, value: Value) -> int | None:
-    """The end of a setting's line, if the words that fill it make no sentence."""
+    """If the rest of a setting's line is a passphrase, where that ends."""
     if not value.after.startswith(" ") or not _LINE_OPENING.fullmatch(reading.line_before(name.start)):
         return None
     if (plain := _PLAIN_WORDS.match(reading.text, value.start)) and is_passphrase(plain[0]):

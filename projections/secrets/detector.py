@@ -8,7 +8,7 @@ from memkit.projections.secrets.places import find_placed
 from memkit.projections.secrets.reading import Reading, Secret, readings
 from memkit.projections.secrets.shapes import find_shaped
 
-# The shortest name, a sign, and the shortest value.
+# No secret is shorter than the shortest name, a sign and the shortest value.
 _CHARACTERS_MIN = 7
 
 
@@ -34,7 +34,7 @@ def mask(text: str, secrets: Iterable[Secret] | None = None) -> str:
 
 
 def merged(secrets: Iterable[Secret]) -> list[Secret]:
-    """Of those that start together, the one that is listed first names the kind."""
+    """Joins overlapping secrets. If two start together, the kind is that of the first."""
     union: list[Secret] = []
     for secret in sorted(secrets, key=lambda secret: secret.start):
         if union and secret.start < union[-1].end:
@@ -51,7 +51,7 @@ def overlapped(secrets: list[Secret], other: Secret) -> Secret | None:
 
 
 def _find(reading: Reading) -> list[Secret]:
-    """A shape knows best where its secret ends, then a place. A name only knows where it starts."""
+    """Shapes go first, then places, then names: each is less sure than the last where a secret ends."""
     secrets = merged(find_shaped(reading))
     for find in (find_placed, find_named):
         secrets = merged([*secrets, *(new for new in find(reading) if _adds_to(secrets, new, reading.text))])
@@ -59,7 +59,7 @@ def _find(reading: Reading) -> list[Secret]:
 
 
 def _adds_to(secrets: list[Secret], new: Secret, text: str) -> bool:
-    """In `token:KEY@host/path` the value seems to run on past the key. Only a password may really do so."""
+    """Whether `new` may extend a known secret. In `token:KEY@host/path` it must not run past the key."""
     known = overlapped(secrets, new)
     if known is None or known.start > new.start:
         return True

@@ -22,9 +22,8 @@ class Form(Enum):
 class Joint(NamedTuple):
     form: Form
     text: str
-    # Where the value starts.
     end: int
-    # Words between the name and the sign, as in `API key for staging:`. They may have changed the subject.
+    # Words between the name and the sign, as in `API key for staging:`.
     words: str
 
 

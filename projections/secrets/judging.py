@@ -31,7 +31,7 @@ _REFERENCES = (
     r".*(?:[$#]\{(?:[\w.]*[}(]|[A-Za-z_.]{4}|[{ ])|\{\{-?(?: |\Z|\.?[A-Za-z_]{3}[\w.]*(?:[ }]|\Z))|<%[= ])",
     # <description>, [description], and memkit's own mask.
     r"[<\[][A-Za-z][\w .:/|-]*(?:[>\]]\W*)?\Z|.*\[secret:",
-    # Where it is kept, or discussed.
+    # The place where a secret is kept or discussed: an issue, a path, a URL or an address.
     r"(?i:bug|pr|issue|gh)?\W?#\d{1,6}\W*\Z|[a-z]{4,}(?:/[a-z0-9_-]+){3,}\Z",
     r"(?:~|\.{0,2}|[A-Z]:)[/\\]+(?:[a-z._-]{2,}|Users|Library)(?:[/\\]|\Z)",
     r"[a-z][a-z0-9+]*://|arn:aws|!(?:Ref|Sub)",
@@ -79,7 +79,7 @@ _SMALL_WORDS = frozenset(
     "only now please use uses enter least too via per your my our their "
     "they them across after before into over under between than then also".split()
 )
-# Before one of these a quote closed a string, as in `"password: " + value`.
+# A quote followed by one of these closes a string and opens no value, as in `"password: " + value`.
 _AFTER_A_STRING = " ,;)]}+.%:"
 _DESCRIBING_ENDS = ("ed", "ly", "ing", "tion", "sion", "ble", "ment", "less", "ive", "ory", "ity")
 
@@ -145,18 +145,16 @@ def is_code(text: str) -> bool:
 
 
 def goes_on(value: Value) -> bool:
-    """Whether a sentence continues after the value."""
     return _SENTENCE_GOES_ON.match(value.after) is not None
 
 
 def is_run_together(text: str) -> bool:
-    """One word that is too long to be one."""
+    """Whether letters are too many for one word, as in `correcthorsebattery`."""
     is_word = text.isascii() and text.isalpha() and (text.islower() or text.isupper())
     return is_word and len(text) >= 17 and not text.lower().endswith(_DESCRIBING_ENDS)
 
 
 def is_passphrase(text: str) -> bool:
-    """Words that make no sentence."""
     words = text.lower().split()
     describing = [word for word in words if word in _DESCRIPTIONS or word.endswith(_DESCRIBING_ENDS)]
     return _SMALL_WORDS.isdisjoint(words) and len(describing) < len(words) / 4 and not has_term(text)
@@ -201,7 +199,7 @@ def _is_secret_phrase(text: str, claim: Claim, tie: Tie) -> bool:
 
 
 def _is_private_sentence(words: list[str]) -> bool:
-    """`"open the pod bay doors"`. A message for the user starts with a capital, or describes the password."""
+    """True of `open the pod bay doors`. False of messages, which are capitalised or describe a password."""
     return words[0].islower() and not any(
         word in _DESCRIPTIONS or word.endswith(_DESCRIBING_ENDS) for word in words
     )
@@ -224,13 +222,13 @@ def _is_chosen(value: Value, text: str, tie: Tie) -> bool:
 
 
 def _is_numbered_variable(text: str) -> bool:
-    """`password2` and `first_try1` are, and `password123` is not."""
+    """True of `password2` and `first_try1`, and false of `password123`."""
     is_numbered = text.isidentifier() and text[-1].isdigit() and text[-2].isalpha()
     return is_numbered and (names_a_secret(text) or "_" in text)
 
 
 def _are_chosen_words(value: Value, text: str, tie: Tie) -> bool:
-    """As opposed to a variable, a type, or a word that describes the password."""
+    """Whether words are a password, and not a variable, a type or a description."""
     words = words_of(text)
     if any(len(word) >= 2 and word.isdigit() for word in words):
         return True

@@ -14,7 +14,7 @@ from memkit.store.patterns import lazy
 class Claim(IntEnum):
     """The firmer a name's claim, the less its value has to look like a secret."""
 
-    # `stripe_key`: most keys are a map's.
+    # `stripe_key`: most names with `key` mean the key of a map.
     FAINT = 1
     # `token`, `password_admin`: it may be a parser's token, or something about a password.
     LIKELY = 2
@@ -39,16 +39,7 @@ def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-_FOREIGN_PASSWORDS = (
-    "пароль",
-    "密码",
-    "密碼",
-    "パスワード",
-    "비밀번호",
-    "contraseña",
-    "mot de passe",
-    "hasło",
-)
+_FOREIGN_PASSWORDS = (*"пароль 密码 密碼 パスワード 비밀번호 contraseña".split(), "mot de passe", "hasło")
 _FOREIGN_KEYS = ("токен", "ключ", "密钥", "令牌", "トークン")
 # Every name holds one of these.
 _STEMS = ("pass", "pw", "secret", "token", "key", "cred", "auth", "psk", "jwt", "kennwort", "senha")
@@ -79,13 +70,13 @@ _PAIRS = (
     | {("amz", "signature"): "sig", ("goog", "signature"): "sig"}
     | dict.fromkeys([("user", "pin"), ("card", "pin"), ("admin", "pin"), ("sim", "pin")], "passcode")
 )
-# After the telling word, these only say which secret it is.
+# After a word such as `password`, these only say which secret it is.
 _VARIANTS = _set(
     "prod production dev development staging stage test testing live local ci qa sandbox old new current "
     "default primary secondary backup admin root confirm confirmation again value val data base b hex raw "
     "plain plaintext text str string v one two"
 )
-# After it, these name something that looks random, and is no secret.
+# After such a word, these name something public that merely looks random.
 _PUBLIC_ASPECTS = _set(
     "id ids name names url uri endpoint path paths file files dir hash hashes hashed digest fingerprint "
     "checksum sha arn ref reference version regex regexp chars pattern address mint contract"
@@ -111,13 +102,12 @@ _NAME_CHARACTERS_MAX = 60
 _NAME_END = lazy(
     r"(?:[a-z0-9]|[_-]++(?=[a-z0-9])){0,60}+(?:\.(?:prod|dev|test|staging|value|\d)[a-z]{0,9}\b)?"
 )
-# Whatever their case, as in `APIkey` and `PASSword`, and whatever is run on to them.
+# These count as words in any case, as in `APIkey`, even with other letters joined to them.
 _UNBROKEN = lazy(r"(?i)(?:api(?=key)|(?<=api)key|password)(?!s)")
 _WORD_BEFORE = lazy(r"(?<![A-Za-z])[A-Za-z]++(?=[ .]\Z)")
 
 
 def find_names(reading: Reading) -> list[Name]:
-    """In order of position."""
     text, lowered = reading.text, reading.lowered
     names: dict[int, Name] = {}
     for stem in _STEMS + _RARE_STEMS:
@@ -127,7 +117,7 @@ def find_names(reading: Reading) -> list[Name]:
             outside = before.rstrip(_NAME_CHARACTERS)
             start, ending = at - len(before) + len(outside), _NAME_END.match(lowered, at)
             end = ending.end() if ending else at
-            # memkit's own mask, and a well-known file.
+            # Skip memkit's own mask, and the name of the file /etc/passwd.
             if lowered.startswith("[secret:", at - 1) or lowered.startswith("etc/passwd", at - 4):
                 continue
             owner = _WORD_BEFORE.search(outside[-16:])
@@ -158,8 +148,8 @@ def _positions(text: str, stem: str) -> Iterator[int]:
 
 @lru_cache(maxsize=4096)
 def _claim(name: str, word_before: str) -> tuple[Claim, bool] | None:
-    """The last telling word decides. Also says whether it names a password."""
-    # A stem turns up in random ids by chance.
+    """How firmly a name claims a secret, and whether a password. Its last word with a claim decides."""
+    # A random id may contain `key` or `pw` by chance.
     if any(
         len(run) >= 16 and run.lower() != run != run.upper() and is_random(run) for run in name.split("_")
     ):

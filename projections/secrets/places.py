@@ -106,7 +106,7 @@ def _in_addresses(text: str) -> Iterator[Secret]:
 
 
 def _before_host(password: str) -> str:
-    """An `@` that comes after a host and its path, as in `app:x@db/shop?by=a@b`, ends nothing."""
+    """The password without a host and path that a later `@` pulled in, as in `app:x@db/shop?by=a@b`."""
     host = _HOST_AND_PATH.search(password)
     return password[: host.start()] if host else password
 

@@ -18,12 +18,12 @@ class Secret(NamedTuple):
     kind: str
 
 
-# A backslash and an `n` end a line in a JSON string, but in a password they may be just that.
+# These stand for `\n` and `\t`, which are escapes in a JSON string but may be part of a password.
 ESCAPED_BREAK, ESCAPED_TAB = "\v", "\f"
 
 # JSON inside JSON doubles the backslashes, so any number of them opens an escape.
 _BACKSLASHES = r"\\(?<!\\\\)\\*+"
-# The backslash that ends a terminal's link or title escapes nothing. A bell ends one as well.
+# A terminal's link or title ends in ESC and a backslash, which must not be read as an escape.
 _TERMINATOR = lazy(r"\x1b\\|\\(?<!\\\\)(\\{0,7}+)u001[bB]\\\1\\\1|\\u\{1b\}\\")
 _BREAK, _TAB = lazy(_BACKSLASHES + "[nr]"), lazy(_BACKSLASHES + "t")
 _CHARACTER = lazy(
@@ -35,17 +35,8 @@ _CHARACTER = lazy(
 _BACKSPACE = lazy(r"\\(?<=([^\\])\\)\\*+b(?:(?=\1)|(?<=_\\b)|(?<=_\\\\b))")
 # How `cat -v`, `less` and GitHub write the escape character.
 _PICTURED_ESCAPE = lazy(r"(?:\^\[|␛|ESC)(?=\[[0-9;?]*+[A-Za-z]|\(B)")
-_ENTITIES = {
-    "quot": '"',
-    "#34": '"',
-    "apos": "'",
-    "#39": "'",
-    "#x27": "'",
-    "amp": "&",
-    "lt": "<",
-    "gt": ">",
-    "nbsp": " ",
-}
+_ENTITIES = {"quot": '"', "#34": '"', "apos": "'", "#39": "'", "#x27": "'"}
+_ENTITIES |= {"amp": "&", "lt": "<", "gt": ">", "nbsp": " "}
 _ENTITY = lazy(f"&({'|'.join(_ENTITIES)});")
 _LOOK_BACK_MAX = 300
 
@@ -62,12 +53,12 @@ class Reading:
         self.lowered = self.text.replace("\u0130", "I").lower()
 
     def line_before(self, position: int) -> str:
-        """The end of it, if it is long."""
+        """The line up to a position, or only its last part if it is long."""
         return self.text[max(0, position - _LOOK_BACK_MAX) : position].rpartition("\n")[2]
 
 
 def readings(text: str) -> Iterator[Reading]:
-    """What was seen. If anything was hidden, then also the text with a gap in its place."""
+    """The text as a person saw it. If it hid codes or characters, then also with a space for each."""
     unescaped = _unescaped(Rewritten(text))
     seen = _replacing_invisible(as_seen(unescaped), "")
     yield Reading(seen)

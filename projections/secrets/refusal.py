@@ -24,7 +24,6 @@ _LEAD_CHARACTERS = 40
 
 
 def find_refused(text: str) -> list[Secret]:
-    """In order of position, and never overlapping."""
     reading = next(readings(text))
     doubtful = (Secret(*reading.original_range(start, end), kind) for start, end, kind in _doubtful(reading))
     return merged([*find_secrets(text), *doubtful])
@@ -86,7 +85,7 @@ def _is_setting(value: Value, sign: str) -> bool:
 
 
 def _is_talk(value: Value) -> bool:
-    """Words, which either go on into a sentence or do not call themselves a secret."""
+    """Whether a value is ordinary words in a sentence, and not a secret."""
     text = value.text[:200]
     if text.lower().startswith("your"):
         return not is_random(text)

@@ -3,7 +3,6 @@
 import re
 from binascii import a2b_base64
 from collections.abc import Callable, Iterator
-from functools import cache
 from typing import NamedTuple
 
 from memkit.projections.secrets.reading import Reading, Secret
@@ -13,7 +12,6 @@ from memkit.store.patterns import lazy
 
 class _Shape(NamedTuple):
     kind: str
-    # Separated by spaces.
     prefixes: str
     rest: str
     # For a prefix that also begins ordinary names, such as `sk-learn-compatible-estimator`.
@@ -30,9 +28,18 @@ def _is_one_long_run(rest: str) -> bool:
     return is_random(rest) or max(map(len, rest.replace("_", "-").split("-"))) >= 20
 
 
+def _pattern(prefix: str, shape: _Shape) -> re.Pattern[str]:
+    literal = re.escape(prefix)
+    # A word also starts after a percent code, a terminal's colour code, or an escape that is left undecoded.
+    openings = ("%[0-9A-F]{2}", r"\\[bf0]", r"[\[;]\dm", r"[\[;]\d\dm")
+    starts = [f"(?<![A-Za-z0-9]{literal})", *(f"(?<={opening}{literal})" for opening in openings)]
+    boundary = "" if shape.lead else f"(?:{'|'.join(starts)})"
+    return lazy(f"{literal}{boundary}({shape.rest})", re.ASCII)
+
+
 _ALNUM, _HEX, _URL64, _BASE64 = "[A-Za-z0-9]", "[a-fA-F0-9]", r"[\w-]", "[A-Za-z0-9+/]"
 _DOTTED = r"(?:\.[\w-]{2,}+)*+"
-# An image holds any short prefix sooner or later.
+# A base64 image contains any short prefix by chance, so these must not follow base64.
 _OUTSIDE_BASE64 = r"(?<![A-Za-z0-9+/]{2}[+/])(?:(?<![A-Za-z0-9])|(?<=%[0-9A-F]{2}))"
 _SHAPES = (
     _Shape("aws-key", "AKIA ASIA ABIA ACCA", rf"[A-Z0-9]{{16}}(?!{_ALNUM})"),
@@ -90,7 +97,10 @@ _SHAPES = (
     _Shape("jwt", "eyJ", rf"{_URL64}{{8,}}+(?:\.{_URL64}{{8,}}+\.{_URL64}*+)?", lambda rest: "." in rest),
     _Shape("private-key", "LS0tLS1CRUdJTi", rf"{_BASE64}{{50,}}+=*+", _is_encoded_private_key),
 )
-_PREFIXES = [(prefix, shape) for shape in _SHAPES for prefix in shape.prefixes.split()]
+_PREFIXES = [
+    (prefix, shape, _pattern(prefix, shape)) for shape in _SHAPES for prefix in shape.prefixes.split()
+]
+_LEADS = {shape.lead: lazy(rf"(?:{shape.lead})\Z", re.ASCII) for shape in _SHAPES if shape.lead}
 _LEAD_CHARACTERS_MAX = 14
 _SHAPE_CHARACTERS_MIN = 18
 
@@ -108,30 +118,22 @@ def find_shaped(reading: Reading) -> Iterator[Secret]:
     text = reading.text
     # Looking for each prefix is most of the detector's work, and few words are long enough to be a key.
     long_words = " ".join([word for word in text.split() if len(word) >= _SHAPE_CHARACTERS_MIN])
-    for prefix, shape in _PREFIXES if long_words else ():
+    for prefix, shape, pattern in _PREFIXES if long_words else ():
         if prefix in long_words:
-            yield from _with_prefix(text, prefix, shape)
+            yield from _with_prefix(text, pattern, shape)
     if "PRIVATE KEY" in text:
         yield from _private_keys(text)
 
 
-@cache
-def _patterns(prefix: str, shape: _Shape) -> tuple[re.Pattern[str], re.Pattern[str]]:
-    literal = re.escape(prefix)
-    # A word also starts after a percent code, a diff's minus, Markdown's underscore, a leftover of a colour
-    # code, or an escape that `reading` leaves.
-    openings = ("%[0-9A-F]{2}", r"\\[bf0]", r"[\[;]\dm", r"[\[;]\d\dm")
-    starts = [f"(?<![A-Za-z0-9]{literal})", *(f"(?<={opening}{literal})" for opening in openings)]
-    boundary = "" if shape.lead else f"(?:{'|'.join(starts)})"
-    return lazy(f"{literal}{boundary}({shape.rest})", re.ASCII), lazy(rf"(?:{shape.lead})\Z", re.ASCII)
-
-
-def _with_prefix(text: str, prefix: str, shape: _Shape) -> Iterator[Secret]:
-    pattern, lead = _patterns(prefix, shape)
+def _with_prefix(text: str, pattern: re.Pattern[str], shape: _Shape) -> Iterator[Secret]:
     position = 0
     while found := pattern.search(text, position):
         start, position = found.span()
-        opening = lead.search(text, max(0, start - _LEAD_CHARACTERS_MAX), start) if shape.lead else found
+        opening = (
+            _LEADS[shape.lead].search(text, max(0, start - _LEAD_CHARACTERS_MAX), start)
+            if shape.lead
+            else found
+        )
         if opening and (shape.confirm is None or shape.confirm(found[1])):
             yield Secret(opening.start(), _end_without_emphasis(text, opening.start(), position), shape.kind)
 

@@ -27,7 +27,7 @@ def cells_beside(reading: Reading, name: Name) -> Iterator[Value]:
     ending = _ENDS_CELL.match(text, name.end)
     if not ending or ending[0][-1] not in _BARS or text.startswith("|", ending.end()):
         return
-    # A regular expression has bars too.
+    # Bars alone do not make a table, since a regular expression has them too.
     if " " in ending[0] or _OPENS_ROW.match(reading.line_before(name.start)):
         cells = _cells(text, ending.end(), _row_end(text, ending.end()), _DIVIDERS[0])
         yield from filter(None, (_value(text, *cell) for cell in cells[:4]))
@@ -81,7 +81,6 @@ def _cells(text: str, start: int, end: int, divider: re.Pattern[str]) -> list[tu
 
 
 def _value(text: str, start: int, end: int) -> Value | None:
-    """A cell's content, if it is one word."""
     if len(text[start:end].split()) == 1 and (content := _CONTENT.fullmatch(text, start, end)):
         return Value(*content.span(2), content[2], "", "")
     return None

@@ -33,7 +33,7 @@ _STOP = lazy(
     r"""|(?P<joint>[,;&])\\{0,8}["']?(?P<field>[A-Za-z_](?:[\w.-]| (?=[A-Z])){0,40}+)\\{0,8}["']?[=:]"""
     r"|(?P<mark>[&#|])"
 )
-# As in `;Server=` and `,user=`, and unlike most of what a random password holds.
+# The name of a next field, as in `;Server=`. Little in a random password looks like one.
 _FIELD_NAME = lazy(r"[A-Za-z][a-z]{2}|[A-Z_]{3,}\Z|(?:id|db)\Z")
 _AFTER = lazy(r"[^\n]{0,120}")
 _LOOK_BACK_MAX = 300
@@ -58,7 +58,7 @@ def read_value(reading: Reading, position: int, name_start: int) -> Value | None
 
 
 def _closing(text: str, start: int, slashes: str, quote: str) -> int | None:
-    """A quote closes if it is escaped as the opening one was. One that is escaped further is content."""
+    """The closing quote has as many backslashes as the opening one. One with more is content."""
     closer = _CLOSERS.get(quote, quote)
     limit = text.find("\n", start, start + _QUOTED_CHARACTERS_MAX)
     limit = start + _QUOTED_CHARACTERS_MAX if limit < 0 else limit

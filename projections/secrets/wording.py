@@ -59,12 +59,8 @@ def is_scrambled(value: str) -> bool:
     """Many kinds of punctuation and no word between them, as a password manager makes."""
     value = value[:_CHARACTERS_JUDGED]
     kinds = sum(not character.isalnum() for character in set(value))
-    return (
-        kinds >= 4
-        and len(value) >= 12
-        and value.lower() != value != value.upper()
-        and not _WORD.search(value)
-    )
+    has_both_cases = value.lower() != value != value.upper()
+    return kinds >= 4 and len(value) >= 12 and has_both_cases and not _WORD.search(value)
 
 
 def is_password_like(value: str) -> bool:
