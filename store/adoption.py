@@ -13,7 +13,7 @@ _TAG = f"{CACHE}/CACHEDIR.TAG"
 _TAG_TEXT = (
     b"Signature: 8a477f597d28d172789f06886806bc55\n# memkit rebuilds all of this folder from its logs.\n"
 )
-# The tag ends by saying where the store lay. A copy takes that line along, and so gives itself away.
+# The tag's last line says where the store lies. In a copy it names another place.
 _PLACE_OPENING = b"# Place: "
 # `backup` was made by `memkit backup`, and `copy` by any other means.
 Standing = Literal["own", "backup", "copy"]
@@ -25,7 +25,7 @@ def place_key(folder: Path) -> str:
 
 def standing_of(disk: Disk, folder: Path) -> Standing:
     if tagged := _tagged_place(disk, folder):
-        # A store that was renamed keeps its inode, and one on a memory stick may keep only its path.
+        # Either match will do: a renamed store keeps its inode, and one on a memory stick its path.
         return "copy" if set(tagged).isdisjoint(_place(disk, folder)) else "own"
     # Whoever writes to a store leaves a lock file, and a backup has none.
     is_written = any(folder.glob("*/lock")) or any(folder.glob("projects/*/lock"))

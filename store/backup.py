@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import takewhile, zip_longest
 from pathlib import Path
@@ -18,12 +18,10 @@ from memkit.store.erasure.records import PLANS_FOLDER, plan_names
 from memkit.store.errors import Damaged, MemkitError, StoreUnavailable
 from memkit.store.logfile import LogFile
 from memkit.store.manifest import Manifest, read_manifest, verify, write_checksums
+from memkit.store.progress import SILENT, Progress
 from memkit.store.record import Actor, Record
 from memkit.store.space import Space
 from memkit.store.store import Store
-
-# Told the name of the step that is starting.
-Progress = Callable[[str], None]
 
 
 class Receipt(msgspec.Struct, kw_only=True):
@@ -44,7 +42,7 @@ class Receipt(msgspec.Struct, kw_only=True):
     folder_key: str = ""
 
 
-class _Cut(NamedTuple):
+class _LogEnd(NamedTuple):
     """How far one log file reached at the moment that the backup stands for."""
 
     space: Space
@@ -82,17 +80,15 @@ class _Copy:
         self.digests, self.byte_count = {}, 0
 
 
-def back_up(store: Store, folder: Path, progress: Progress = lambda _: None) -> Receipt:
-    """Copy the store to a new folder, which is then a store too."""
+def copy_store(store: Store, folder: Path, progress: Progress = SILENT) -> Receipt:
     disk = store.disk
     _check_target(store, folder)
     disk.make_folders(folder)
     copy = _Copy(disk, folder)
     try:
-        progress("Copying")
-        cuts = _copy_beside_writers(store, copy)
+        ends = _copy_beside_writers(store, copy, progress)
         copy.flush()
-        # Last, so that an unfinished backup never passes for a sound store.
+        # FORMAT comes last, so that an unfinished backup never passes for a sound store.
         if disk.stat(store.path / "FORMAT"):
             copy.put("FORMAT", disk.read(store.path / "FORMAT"))
             disk.flush(folder / "FORMAT")
@@ -101,9 +97,8 @@ def back_up(store: Store, folder: Path, progress: Progress = lambda _: None) -> 
         raise
     manifest = write_checksums(disk, folder, copy.digests)
     _write_json(disk, folder / MANIFEST, manifest)
-    progress("Checking the copy")
     _prove_manifest(disk, folder)
-    records, events = _prove_store(Store(folder, disk), cuts)
+    records, events = _prove_store(Store(folder, disk), ends, progress)
     receipt = Receipt(events=events, records=records, bytes=copy.byte_count, backup_sha256=manifest.sha256)
     receipt.store_key, receipt.folder_key = place_key(store.path), place_key(folder)
     _write_json(disk, folder / RECEIPT, receipt)
@@ -126,22 +121,22 @@ def _check_target(store: Store, folder: Path) -> None:
         raise MemkitError(f"{folder} is inside the store. Name a folder outside it, best on another disk.")
 
 
-def _copy_beside_writers(store: Store, copy: _Copy) -> list[_Cut]:
+def _copy_beside_writers(store: Store, copy: _Copy, progress: Progress) -> list[_LogEnd]:
     """Writers wait only while the logs' lengths are noted, since all else that they do is add files.
 
     An erasure removes files, and the copy may by then hold its text. It is then made again, under the locks.
     """
     with _writers_waiting(store) as spaces:
-        cuts, erasures = _cut(spaces), _erasure_state(store, spaces)
+        ends, erasures = _log_ends(spaces), _erasure_state(store, spaces)
     with suppress(FileNotFoundError):
-        _copy_files(store, spaces, cuts, copy)
+        _copy_files(store, spaces, ends, copy, progress)
         if _erasure_state(store, spaces) == erasures:
-            return cuts
+            return ends
     copy.clear()
     with _writers_waiting(store) as spaces:
-        cuts = _cut(spaces)
-        _copy_files(store, spaces, cuts, copy)
-    return cuts
+        ends = _log_ends(spaces)
+        _copy_files(store, spaces, ends, copy, progress)
+    return ends
 
 
 @contextmanager
@@ -151,16 +146,11 @@ def _writers_waiting(store: Store) -> Iterator[list[Space]]:
         yield spaces
 
 
-def _cut(spaces: list[Space]) -> list[_Cut]:
+def _log_ends(spaces: list[Space]) -> list[_LogEnd]:
+    files = ((space, file) for space in spaces for file in space.log.files())
     return [
-        _Cut(
-            space,
-            file,
-            file.size(),
-            space.disk.read(file.tip_path) if space.disk.stat(file.tip_path) else None,
-        )
-        for space in spaces
-        for file in space.log.files()
+        _LogEnd(s, f, f.size(), s.disk.read(f.tip_path) if s.disk.stat(f.tip_path) else None)
+        for s, f in files
     ]
 
 
@@ -169,18 +159,20 @@ def _erasure_state(store: Store, spaces: list[Space]) -> object:
     return plans, [(space.erasure_stamp(), [record.id for record in waiting(space)]) for space in spaces]
 
 
-def _copy_files(store: Store, spaces: list[Space], cuts: list[_Cut], copy: _Copy) -> None:
+def _copy_files(
+    store: Store, spaces: list[Space], ends: list[_LogEnd], copy: _Copy, progress: Progress
+) -> None:
     disk = store.disk
     for name in plan_names(disk, store.path):
         copy.put(f"{PLANS_FOLDER}/{name}", disk.read(store.path / PLANS_FOLDER / name))
-    for space, file, size, tip in cuts:
+    for space, file, size, tip in ends:
         if size:
             copy.put(f"{space.name}/log/{file.name}", disk.read(file.path, 0, size))
         if tip is not None:
             copy.put(f"{space.name}/log/{file.tip_path.name}", tip)
     for space in spaces:
         # Also blobs that no record names: the record may be damaged, and repaired later.
-        for name in space.blobs.names():
+        for name in progress.each(f"Copying {space.name}", list(space.blobs.names())):
             copy.put(f"{space.name}/blobs/{name[:2]}/{name}", disk.read(space.blobs.path(name)))
 
 
@@ -192,26 +184,26 @@ def _prove_manifest(disk: Disk, folder: Path) -> None:
         raise MemkitError(f"a changed manifest passed the check, so {folder} is not confirmed.")
 
 
-def _prove_store(restored: Store, cuts: list[_Cut]) -> tuple[int, int]:
+def _prove_store(restored: Store, ends: list[_LogEnd], progress: Progress) -> tuple[int, int]:
     """Count the copy's records and events, having compared each with the store's, read afresh."""
-    if damage := [finding for finding in fsck.check(restored).findings if finding.is_damage]:
+    if damage := [finding for finding in fsck.check(restored, (), progress).findings if finding.is_damage]:
         more = f" (and {len(damage) - 1:,} more)" if damage[1:] else ""
         raise Damaged(
             f"{restored.path} is kept, but not confirmed: {damage[0].path} {damage[0].message}{more}. "
             "Run `memkit fsck` on the store, then back up again."
         )
     records, events = 0, set()
-    for cut in cuts:
-        log = restored.space(cut.space.name).log
-        twin = cut._replace(file=LogFile(log.disk, log.folder, cut.file.label, cut.file.number))
-        for original, copied in zip_longest(cut.records(), twin.records()):
+    for end in ends:
+        log = restored.space(end.space.name).log
+        twin = end._replace(file=LogFile(log.disk, log.folder, end.file.label, end.file.number))
+        for original, copied in zip_longest(end.records(), twin.records()):
             if original != copied:
                 raise Damaged(
-                    f"{cut.file.path} changed while it was copied. Run `memkit fsck`, then back up again."
+                    f"{end.file.path} changed while it was copied. Run `memkit fsck`, then back up again."
                 )
             records += 1
             if copied.kind == event.KIND:
-                events.add((cut.space.name, str(copied.data.get("id"))))
+                events.add((end.space.name, str(copied.data.get("id"))))
     return records, len(events)
 
 

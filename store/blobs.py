@@ -47,7 +47,6 @@ def decompress(packed: bytes) -> bytes | None:
 
 
 def unpack(name: str, packed: bytes) -> bytes:
-    """Decompress untrusted bytes, and check them against their name."""
     content = decompress(packed)
     if content is not None and hash_of(content) == name:
         return content
@@ -62,6 +61,9 @@ class Blobs:
 
     def path(self, name: str) -> Path:
         return self.folder / f"{name[:2]}/{name}"
+
+    def has(self, name: str) -> bool:
+        return self.disk.stat(self.path(name)) is not None
 
     def read(self, name: str) -> bytes:
         try:
@@ -95,7 +97,7 @@ class BlobBatch:
     def put(self, content: bytes | memoryview) -> str:
         blobs, name = self._blobs, hash_of(content)
         # A copy that is already there is read back: trusting a damaged one would lose this one too.
-        if name not in self._named and not (blobs.disk.stat(blobs.path(name)) and blobs.is_sound(name)):
+        if name not in self._named and not (blobs.has(name) and blobs.is_sound(name)):
             blobs.disk.create(blobs.staging / name, pack(content))
             self._staged.add(name)
         self._named.add(name)
@@ -111,7 +113,7 @@ class BlobBatch:
             disk.make_folder(blobs.folder / prefix)
         for name in staged:
             disk.rename(blobs.staging / name, blobs.path(name))
-        # Also for blobs that were there: their writer may have died before it flushed their names.
+        # Blobs that were already there count too: their writer may have died before flushing.
         prefixes = sorted({name[:2] for name in self._named})
         disk.flush(*(blobs.folder / prefix for prefix in prefixes), blobs.folder)
         self._staged.clear()

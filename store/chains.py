@@ -2,8 +2,9 @@
 
 import errno
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
 from typing import Literal, get_args
+
+from msgspec import Struct
 
 from memkit.store.logfile import BadBytes, LogFile
 from memkit.store.record import Record
@@ -12,7 +13,7 @@ from memkit.store.space import Space
 Damage = Literal[
     "format", "plan", "unreadable_log", "lost_records", "malformed_record", "blob", "snapshot", "document"
 ]
-# Nothing that was acknowledged is lost.
+# Findings that mean no loss of anything acknowledged.
 Remark = Literal[
     "bad_bytes", "tip", "unknown_kind", "unfinished", "waiting", "unreferenced", "cache", "misnamed_text"
 ]
@@ -22,8 +23,7 @@ _REMARKS = get_args(Remark)
 FILE_FAULTS = (errno.EIO, errno.EISDIR, errno.EACCES, errno.ELOOP)
 
 
-@dataclass
-class Finding:
+class Finding(Struct):
     code: Damage | Remark
     # Empty if it concerns the whole store.
     space: str
@@ -33,20 +33,19 @@ class Finding:
     # The blob or the record that is lost.
     name: str = ""
     # The records that cannot be read in full because of it.
-    touches: list[Record] = field(default_factory=list)
+    touches: list[Record] = []
 
     @property
     def is_damage(self) -> bool:
         return self.code not in _REMARKS
 
 
-@dataclass
-class _Chains:
-    records: dict[str, Record] = field(default_factory=dict)
-    findings: list[Finding] = field(default_factory=list)
-    # For each record that a tip or another record names, the file that does, and how.
-    named: dict[str, tuple[LogFile, str]] = field(default_factory=dict)
-    torn: set[str] = field(default_factory=set)
+class _Chains(Struct):
+    records: dict[str, Record] = {}
+    findings: list[Finding] = []
+    # For each record that a tip or another record refers to: the referring file, and words for it.
+    named: dict[str, tuple[LogFile, str]] = {}
+    torn: set[str] = set()
 
 
 def check_log(space: Space) -> tuple[dict[str, Record], list[Finding]]:
@@ -81,7 +80,7 @@ def _path(space: Space, file: LogFile) -> str:
 
 
 def _read_file(space: Space, file: LogFile, chains: _Chains) -> None:
-    # The tip first: read after the file, it could belong to a newer append.
+    # The tip is read first, since afterwards it could belong to a newer append.
     tip, bad_bytes, follows_bad = file.tip(), 0, False
     for found in file.scan():
         if isinstance(found, BadBytes):
@@ -114,7 +113,6 @@ def unreferenced(space: Space, records: Iterable[Record]) -> list[str]:
 
 
 def count_leftovers(space: Space) -> int:
-    """The files that no record names, which an erasure deletes without reading them."""
     return len(unreferenced(space, space.records())) + len(space.disk.names(space.blobs.staging))
 
 

@@ -24,7 +24,7 @@ def cut(blocks: Iterable[bytes]) -> Iterator[memoryview]:
         runs = _runs(buffer, inside_run)
         done = 0
         for chunk in _cut_between(buffer, runs):
-            # A cut near the end may move once more bytes show a run, or a better place.
+            # A cut near the end of the buffer may move once more bytes have been read.
             if done + len(chunk) > len(buffer) - _RUN_BYTES_MIN:
                 break
             done += len(chunk)

@@ -17,6 +17,15 @@ def temporary_beside(path: Path) -> Path:
     return path.with_name(TEMPORARY_PREFIX + os.urandom(8).hex())
 
 
+def folder_bytes(folder: Path) -> int:
+    total = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(OSError):
+                total += os.lstat(f"{parent}/{name}").st_size
+    return total
+
+
 class Disk:
     """Nothing written is durable until it is flushed; a new name needs its folder flushed too."""
 
@@ -81,7 +90,6 @@ class Disk:
     # The rest is built on the calls above.
 
     def make_folders(self, path: Path) -> None:
-        """Durably make a folder and any missing parents."""
         if self.stat(path) is None:
             self.make_folders(path.parent)
             self.make_folder(path)

@@ -29,7 +29,7 @@ class Revision(msgspec.Struct, frozen=True, omit_defaults=True):
 
     # `key_of` the document's id.
     document: Key
-    # The records of this document that its writer saw as the latest. Two that nothing follows conflict.
+    # The versions that its writer saw as the latest. Two versions that no other follows are a conflict.
     parents: list[Hash] = []
     # True if it came from a registry, so that loading that registry again undoes no later change.
     loaded: bool = False

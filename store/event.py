@@ -101,7 +101,6 @@ def canonical_hash(value: Any) -> str:
 
 
 def payload_of(header: Header, body: Body) -> dict[str, Any]:
-    """The eleven keys that `payload_hash` covers."""
     return {
         "id": header.id,
         "project": header.project,

@@ -52,10 +52,8 @@ class Log:
         found = {}
         for name in self.disk.names(self.folder):
             if name not in self._files:
-                match = FILE_NAME.match(name)
-                self._files[name] = (
-                    LogFile(self.disk, self.folder, match[1], int(match[2])) if match else None
-                )
+                parts = FILE_NAME.match(name)
+                self._files[name] = parts and LogFile(self.disk, self.folder, parts[1], int(parts[2]))
             file = self._files[name]
             if file and (not rules_only or file.label.endswith(RULES_SUFFIX)):
                 found[file.name] = file
@@ -66,7 +64,7 @@ class Log:
         streams = [
             zip(file.records(cursor[file.name][1] if file.name in cursor else 0), repeat(file.name))
             for file in self.files(rules_only=rules_only)
-            if self._has_unread(file, cursor)
+            if file.size() > (cursor[file.name][1] + 1 if file.name in cursor else 0)
         ]
         last = None
         for placed, name in heapq.merge(*streams, key=lambda item: item[0].record.order):
@@ -109,12 +107,8 @@ class Log:
         except FileNotFoundError:
             return False
 
-    @staticmethod
-    def _has_unread(file: LogFile, cursor: Cursor) -> bool:
-        return file.size() > (cursor[file.name][1] + 1 if file.name in cursor else 0)
-
     def append(self, label: str, drafts: Sequence[Draft]) -> list[Record]:
-        """Chain new records onto this replica's series. On return the whole log is durable, even if none."""
+        """Add records to this replica's series. Afterwards the whole log is durable, even with no drafts."""
         if not drafts:
             self._settle()
             return []
@@ -136,7 +130,7 @@ class Log:
 
     def adopt(self, records: Iterable[Record]) -> None:
         """Add records that were written elsewhere, unchanged. The caller leaves out those already held."""
-        # Adding to a file moves its tip, which would make a gap that power loss left pass for damage.
+        # Leave a file with a gap from power loss alone: moving its tip would make the gap look like damage.
         ends = [e._replace(is_closed=True) if e.unsettled and e.file.torn() else e for e in self._settle()]
         ordered = sorted(records, key=lambda record: (record.replica, record.order))
         for label, series in groupby(ordered, key=lambda record: record.replica):
@@ -159,7 +153,7 @@ class Log:
         ends = [self._end_of(file) for file in self.files()]
         self._flush_unsettled(ends)
         for end in ends:
-            # A tip stays before a gap until a record says that power loss made it.
+            # The tip moves past a gap only once a record says that power loss caused it.
             if end.unsettled and not end.file.torn():
                 end.file.set_tip(end.unsettled)
         return ends
@@ -170,7 +164,7 @@ class Log:
         known = self._ends.get(file.name)
         if known and known[0] == stamp:
             return known[1]
-        # The tip first: read after the file, it could belong to a newer append.
+        # The tip is read first, since afterwards it could belong to a newer append.
         tip = file.tip()
         last = next(file.backwards(), None)
         if tip and (last is None or last.end < tip.end):
@@ -188,7 +182,7 @@ class Log:
             raise ValueError(f"a record holds at most {LINE_BYTES_MAX} bytes")
         lines = b"".join(record.line + b"\n" for record in records)
         series = [end for end in ends if end.file.label == label]
-        # Each file stays in order, so readers merge files lazily. One that lost its end keeps its tip.
+        # Every file is kept in order, so that readers can merge files lazily.
         end = next((e for e in reversed(series) if (e.clock, e.id or "") < records[0].order), None)
         size = end.file.size() if end and not end.is_closed else 0
         if end and 0 < size < _FILE_BYTES_MAX:
@@ -197,14 +191,12 @@ class Log:
                 # A torn tail stays where it is, on a line of its own.
                 lines = b"\n" + lines
             if len(records) > 1:
-                # Power loss may keep a later record without an earlier. Only a tip tells that from damage.
+                # Power loss may keep a later record and lose an earlier. Only a tip tells that from damage.
                 self.disk.flush(file.tip_path, self.folder)
             self.disk.append(file.path, lines)
             self.disk.flush(file.path)
         else:
-            file, size = (
-                LogFile(self.disk, self.folder, label, series[-1].file.number + 1 if series else 1),
-                0,
-            )
+            number = series[-1].file.number + 1 if series else 1
+            file, size = LogFile(self.disk, self.folder, label, number), 0
             self.disk.replace(file.path, lines)
         file.set_tip(Tip(size + len(lines) - 1, records[-1].clock, records[-1].id))

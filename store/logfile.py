@@ -29,7 +29,7 @@ class BadBytes(NamedTuple):
 
 
 class Tip(NamedTuple):
-    """The last record known to be flushed. A chain cannot show the loss of its own end; this can."""
+    """The last record known to be flushed. Without it, the loss of a log's end would go unnoticed."""
 
     end: int
     clock: int
@@ -99,7 +99,7 @@ class LogFile:
         """Records missing from the chain beyond the tip: power failed before they were flushed."""
         torn, seen = [], {tip.id}
         for _, record in self.records(tip.end):
-            # Bytes inserted before the tip push flushed records past it, and their gaps are damage.
+            # Inserted bytes can push flushed records past the tip. A gap before one of those is damage.
             if record.order > (tip.clock, tip.id) and record.prev and record.prev not in seen:
                 torn.append(record.prev)
             seen.add(record.id)
@@ -107,7 +107,7 @@ class LogFile:
 
 
 def _encode(tip: Tip) -> bytes:
-    # Of one length, so that it is overwritten in place.
+    # Every tip has the same length, so it can be overwritten in place.
     text = f"{tip.end:016} {tip.clock:016} {tip.id}".encode()
     return text + f" {hash_of(text)[:8]}\n".encode()
 

@@ -96,7 +96,7 @@ def _digest(disk: Disk, path: Path) -> str | None:
 
 
 def _canonical_files(store: Store) -> Iterator[str]:
-    """Those that can change an answer. Reading a backup adds only caches and locks."""
+    """The files that can change an answer, which leaves out caches and locks."""
     yield from (f"{PLANS_FOLDER}/{name}" for name in plan_names(store.disk, store.path))
     for space in store.spaces():
         yield from (f"{space.name}/log/{file.name}" for file in space.log.files() if file.size())

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from memkit.store.adoption import BACKUP_FILES, CACHE
 from memkit.store.blobs import is_hash
+from memkit.store.disk import folder_bytes
 from memkit.store.erasure.records import PLANS_FOLDER
 from memkit.store.errors import MemkitError
 from memkit.store.logfile import FILE_NAME
@@ -35,7 +36,7 @@ def purgeable(store: Store, spaces: list[str]) -> dict[Path, int]:
             f"nothing was deleted: memkit does not know {unknown[0]}{more}. Move it out of the store first."
         )
     folders = filter(Path.exists, (store.path / name for name in (*spaces, CACHE)))
-    return {folder: sum(path.lstat().st_size for path in _files(folder)) for folder in folders}
+    return {folder: folder_bytes(folder) for folder in folders}
 
 
 def purge(store: Store, spaces: list[str], actor: Actor, discard_all: Callable[[Store], None]) -> None:

@@ -42,9 +42,9 @@ class Record(msgspec.Struct, frozen=True, gc=False):
     actor: Hash
     blobs: list[Hash]
     data: dict[str, Any]
-    # Records that this one's writer found lost from an interrupted, so unacknowledged, append.
+    # Records that this one's writer found missing from an append that was never acknowledged.
     torn: list[Hash] = []
-    # The exact bytes, without the newline. Keys from a later release live on in them.
+    # The exact bytes, without the newline. They preserve keys that a later release added.
     line: bytes = b""
 
     @property
@@ -70,7 +70,6 @@ _decode = msgspec.json.Decoder(Record).decode
 
 
 def seal(fields: dict[str, Any]) -> Record:
-    """Make a record of every field but `id`."""
     body = msgspec.json.encode(fields)
     record = parse(OPENING + blake3(body).hexdigest().encode() + b'",' + body[1:])
     if record is None:

@@ -13,7 +13,7 @@ from memkit.store.space import Space, Writer
 from memkit.store.store import Store
 
 
-class Donor(Protocol):
+class RepairSource(Protocol):
     """Nothing that it gives is trusted before it has matched a hash."""
 
     def records(self, space: Space) -> Iterable[Record]: ...
@@ -22,9 +22,7 @@ class Donor(Protocol):
         """What may be the content of a blob, or of a replacement for it. `users` name the blob."""
 
 
-class Copy:
-    """Another store, such as a backup. It is only read."""
-
+class BackupSource:
     def __init__(self, store: Store) -> None:
         self._store = store
 
@@ -37,12 +35,12 @@ class Copy:
                 yield self._store.space(space.name).blobs.read(file)
 
 
-def restore_records(writer: Writer, donors: Sequence[Donor]) -> int:
+def restore_records(writer: Writer, sources: Sequence[RepairSource]) -> int:
     """Take back the records that this space lost, with their blobs. Returns how many."""
     space = writer.space
     held, findings = check_log(space)
-    offered = {r.id: r for donor in donors for r in donor.records(space) if r.id not in held}
-    # A series that vanished with its tip leaves no gap, but this machine's own can only have been here.
+    offered = {r.id: r for source in sources for r in source.records(space) if r.id not in held}
+    # A series lost with its tip leaves no gap to notice, but this machine's own records belong here.
     wanted = [r.id for r in offered.values() if r.replica.removesuffix(RULES_SUFFIX) == space.replica]
     wanted += [finding.name for finding in findings if finding.code == "lost_records"]
     lost: list[Record] = []
@@ -51,19 +49,22 @@ def restore_records(writer: Writer, donors: Sequence[Donor]) -> int:
             lost.append(record)
             wanted.append(record.prev or "")
     # Erasures first, since they say which blobs may come back.
-    restored = _adopt(writer, donors, [record for record in lost if record.kind == ERASURE], lambda r: False)
+    restored = _adopt(writer, sources, [record for record in lost if record.kind == ERASURE], lambda r: False)
     blind = lacks_rules(space)
-    # An erasure could not see into a record that was lost at the time, and removed its blobs as unused.
+    # An erasure made while a record was lost removed its blobs unread. They may hold the erased text.
     erased_at = max((r.clock for r, _ in space.erasures().records), default=0)
     others = [record for record in lost if record.kind != ERASURE]
-    restored += _adopt(writer, donors, [r for r in others if r.is_rule], lambda r: r.clock < erased_at)
+    restored += _adopt(writer, sources, [r for r in others if r.is_rule], lambda r: r.clock < erased_at)
     blind = blind and lacks_rules(space)
     others = [record for record in others if not record.is_rule]
-    return restored + _adopt(writer, donors, others, lambda r: blind or r.clock < erased_at)
+    return restored + _adopt(writer, sources, others, lambda r: blind or r.clock < erased_at)
 
 
 def _adopt(
-    writer: Writer, donors: Sequence[Donor], records: list[Record], may_be_erased: Callable[[Record], bool]
+    writer: Writer,
+    sources: Sequence[RepairSource],
+    records: list[Record],
+    may_be_erased: Callable[[Record], bool],
 ) -> int:
     space, taken = writer.space, []
     for record in records:
@@ -71,18 +72,18 @@ def _adopt(
         if may_be_erased(record) and any(_is_gone(space, name) for name in names):
             continue
         for name in names:
-            _restore_blob(writer, donors, name, [record])
+            _restore_blob(writer, sources, name, [record])
         taken.append(record)
     if taken:
         writer.adopt(taken)
     return len(taken)
 
 
-def restore_blobs(writer: Writer, donors: Sequence[Donor], hurt: Iterable[Finding]) -> None:
+def restore_blobs(writer: Writer, sources: Sequence[RepairSource], hurt: Iterable[Finding]) -> None:
     blind = lacks_rules(writer.space)
     for finding in hurt:
         if not (blind and _is_gone(writer.space, finding.name)):
-            _restore_blob(writer, donors, finding.name, finding.touches)
+            _restore_blob(writer, sources, finding.name, finding.touches)
             writer.commit()
 
 
@@ -97,19 +98,21 @@ def restore_tips(writer: Writer) -> int:
 
 
 def lacks_rules(space: Space) -> bool:
-    """If so, an erasure may be among them, and a blob that is gone may be meant to be."""
+    """Whether rules were lost. One may have been an erasure, so a missing blob must not be restored."""
     _, findings = check_log(space)
     return any(finding.is_damage and RULES_SUFFIX in finding.path for finding in findings)
 
 
 def _is_gone(space: Space, name: str) -> bool:
-    return not space.recent_erasures().touches(name) and space.disk.stat(space.blobs.path(name)) is None
+    return not space.recent_erasures().touches(name) and not space.blobs.has(name)
 
 
-def _restore_blob(writer: Writer, donors: Sequence[Donor], name: str, users: Sequence[Record]) -> None:
+def _restore_blob(
+    writer: Writer, sources: Sequence[RepairSource], name: str, users: Sequence[Record]
+) -> None:
     files = writer.space.recent_erasures().files_for(name)
-    for donor in donors:
-        for content in donor.contents(writer.space, name, users):
+    for source in sources:
+        for content in source.contents(writer.space, name, users):
             if hash_of(content) in files:
                 writer.restore(name, content)
                 return

@@ -37,7 +37,7 @@ class Source(msgspec.Struct, omit_defaults=True):
     path: str
     # The name inside a zip, or the session inside a database.
     member: str = ""
-    # Set where a client moves files out of its main root: that root.
+    # For a folder that a client moves old files to: the root that they came from.
     main_root: str = ""
     automatic: bool = False
     # Each working directory that the file names, and its project; the first is the file's own.
@@ -105,7 +105,6 @@ def new_chunks(record: Record, snapshot: Snapshot) -> list[Chunk]:
 
 
 def kept_chunks(chunks: list[Chunk], kept: int) -> list[Chunk]:
-    """A parent's chunks, cut to the bytes that its child keeps."""
     return [c._replace(length=min(c.length, kept - c.offset)) for c in chunks if c.offset < kept]
 
 
@@ -144,7 +143,6 @@ def chunks_from_log(space: Space, record: Record) -> list[Chunk]:
 
 
 def path_text(path: str) -> str:
-    """A file name as `Source` holds it."""
     if path.isascii() and "%" not in path:
         return path
     text = os.fsencode(re.sub("%(?=[0-9A-Fa-f]{2})", "%25", path)).decode(errors="surrogateescape")

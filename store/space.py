@@ -29,7 +29,7 @@ from memkit.store.record import RULES_SUFFIX, Actor, Record
 
 T = TypeVar("T")
 
-# Looking for new erasures costs more than reading a blob, so a run of reads shares one look.
+# Checking for new erasures costs more than reading a blob, so the answer is kept this long.
 _ERASURES_FRESH_S = 0.02
 
 
@@ -61,7 +61,6 @@ class Space:
         return any(p.is_symlink() or p.is_file() for p in (self.folder, self.log.folder, self.blobs.folder))
 
     def records(self) -> Iterator[Record]:
-        """Every record, by clock then id."""
         return self.log.since({})
 
     def rules(self) -> list[Record]:
@@ -87,7 +86,7 @@ class Space:
     def erasures(self) -> Erasures:
         """The erasures in force now, finished or not. Keep the result for a run of questions."""
         with self._rules_lock:
-            # Plans first: one is removed only after its records are written.
+            # Plans are read first, since one is removed only after its records are written.
             plans = plan_names(self.disk, self._root)
             steps = self._planned(plans) if plans else []
             rules = self.rules()
@@ -134,7 +133,7 @@ class Space:
             return self.blobs.read(name)
         if fate.whole:
             return fill(bytes(fate.length), fate.ranges)
-        # The original first: while it is here, nobody's word for the replacement is needed.
+        # The original is tried first, since a replacement's content cannot be checked without it.
         for file in fate.outdated + fate.current:
             with suppress(Damaged):
                 return fill(self.blobs.read(file), fate.ranges)
@@ -251,7 +250,7 @@ class Writer:
         self._drafts.append(Draft(kind, self.put_json(actor or self.actor), blobs, data or {}))
 
     def commit(self) -> list[Record]:
-        """Make what was queued durable now, and return its records. Each is whole or absent, singly."""
+        """Make what was queued durable, and return its records. A crash may keep some and not others."""
         if unions := list(self._unions.values()):
             self._unions = {}
             self._append_rule(UNION_KIND, [], Erasure(unions))
@@ -260,7 +259,6 @@ class Writer:
         return self.space.log.append(self.space.replica, drafts)
 
     def commit_rule(self, kind: str, blobs: Sequence[str] = (), data: Any = None) -> Record:
-        """Durably add a record that `Space.rules` returns."""
         self.commit()
         return self._append_rule(kind, blobs, data or {})
 

@@ -22,7 +22,7 @@ FORMAT = 1
 FORMAT_TEXT = f"memkit store, format {FORMAT}\n".encode()
 FIXED_SPACES = ("history", "learned", "library", "access")
 _SPACE_NAME = re.compile(rf"(?:{'|'.join(FIXED_SPACES)}|projects/[1-9][0-9]{{0,18}})\Z")
-# How the names begin that macOS or an interrupted write leaves in any folder.
+# Prefixes of the files that macOS or an interrupted write leaves in any folder.
 LITTER = (".DS_Store", "._", TEMPORARY_PREFIX)
 # What a new volume or a file manager leaves in a folder that is otherwise empty.
 _HARMLESS = ("lost+found", *LITTER)
@@ -85,8 +85,8 @@ class Store:
         return any(space.exists() for space in self.spaces())
 
     def lost_format(self) -> bool:
-        """If so, records can still be read, since each is checked; but the store could be of any version."""
-        # In this order, since a store that is being made gets FORMAT before any log.
+        """Whether FORMAT is missing or damaged. Records can still be read, but none may be written."""
+        # It is read again, since another process may have made FORMAT and then a log meanwhile.
         return self._version() is None and self._holds_a_log() and self._version() is None
 
     def restore_format(self) -> None:
@@ -143,7 +143,6 @@ class Store:
             adoption.tag_cache(self.disk, self.path)
 
     def cache_folder(self) -> Path:
-        """`cache_path`, made if need be."""
         if not (self._is_tagged and self.cache_path.exists()):
             self.create()
             adoption.tag_cache(self.disk, self.path)
@@ -169,7 +168,6 @@ class Store:
         return sorted(int(name) for name in names if _SPACE_NAME.match(f"projects/{name}"))
 
     def spaces(self) -> list[Space]:
-        """Every space that has a folder."""
         fixed = [self.space(name) for name in FIXED_SPACES if self.disk.stat(self.path / name)]
         return fixed + [self.project(project_id) for project_id in self.project_ids()]
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 import msgspec
 
@@ -25,35 +24,30 @@ _RECORD_RANGES_MAX = 20_000
 Discard = Callable[[Store, Space], None]
 
 
-@dataclass
-class Cuts:
-    """What to erase from one space. Blobs go by the names that records give them."""
+class Redactions(msgspec.Struct):
+    """What to erase from one space: whole blobs and ranges, by the names that records give the blobs."""
 
-    whole: set[str] = field(default_factory=set)
-    ranges: dict[str, list[Range]] = field(default_factory=dict)
-    marks: Marks = field(default_factory=Marks)
+    whole: set[str] = set()
+    ranges: dict[str, list[Range]] = {}
+    marks: Marks = msgspec.field(default_factory=Marks)
 
 
-def erase(store: Store, work: Sequence[tuple[Writer, Cuts]], discard: Discard) -> None:
+def erase(store: Store, work: Sequence[tuple[Writer, Redactions]], discard: Discard) -> None:
     """Erase from spaces whose locks the caller holds. Once begun, it is finished even after a crash."""
     for writer, cuts in work:
         require_no_stranded(writer.space, cuts)
     steps = steps_for((writer.space, cuts) for writer, cuts in work)
-    take_steps(store, steps, [writer for writer, _ in work], discard)
+    begin(store, Plan(work[0][0].actor, steps), [writer for writer, _ in work], discard)
 
 
-def steps_for(work: Iterable[tuple[Space, Cuts]]) -> list[Step]:
-    """The spaces may be another store's: the steps then hold for its blobs before they arrive here."""
+def steps_for(work: Iterable[tuple[Space, Redactions]]) -> list[Step]:
+    """A backup's spaces may be given, so that its blobs are erased before they are merged in."""
     plan_id = os.urandom(8).hex()
     return [step for space, cuts in work for step in _steps(space, cuts, plan_id)]
 
 
-def take_steps(store: Store, steps: list[Step], writers: list[Writer], discard: Discard) -> None:
-    _begin(store, Plan(writers[0].actor, steps), writers, discard)
-
-
-def require_no_stranded(space: Space, cuts: Cuts) -> None:
-    """The blobs of lost records can be neither kept, since they may hold the text, nor removed unasked."""
+def require_no_stranded(space: Space, cuts: Redactions) -> None:
+    """Raises if lost records left blobs, which may hold the text but may also be someone's only copy."""
     if blobs := stranded(space, cuts.marks.given_up):
         raise Damaged(
             f"the log of {space.name} has lost records, and the blobs that they left ({len(blobs):,}) may be "
@@ -61,17 +55,21 @@ def require_no_stranded(space: Space, cuts: Cuts) -> None:
         )
 
 
+def hidden_blobs(space: Space) -> set[str]:
+    """The blobs whose erased text is hidden from readers, but still on this disk."""
+    return {name for file, name in space.erasures().outdated.items() if space.blobs.has(file)}
+
+
 def waiting(space: Space) -> list[Record]:
-    """Erasures from elsewhere that so far only hide their text: its files are still here."""
-    erasures = space.erasures()
-    kept = {name for file, name in erasures.outdated.items() if space.disk.stat(space.blobs.path(file))}
-    return [record for record, erasure in erasures.records if any(e.blob in kept for e in erasure.edits)]
+    """The erasures from elsewhere that hide those blobs."""
+    hidden = hidden_blobs(space)
+    return [r for r, erasure in space.erasures().records if any(e.blob in hidden for e in erasure.edits)]
 
 
 def confirm(store: Store, writer: Writer, records: Iterable[Record], discard: Discard) -> None:
     """Delete the text that these adopted erasures hide."""
     blobs = sorted({edit.blob for record in records for edit in record.data_as(Erasure).edits})
-    _begin(store, Plan(writer.actor, [], {writer.space.name: blobs}), [writer], discard)
+    begin(store, Plan(writer.actor, [], {writer.space.name: blobs}), [writer], discard)
 
 
 def finish(store: Store, discard: Discard, wait_s: float | None = None) -> None:
@@ -87,7 +85,7 @@ def finish(store: Store, discard: Discard, wait_s: float | None = None) -> None:
                     _carry_out(store, name, plan, list(writers.values()), discard)
 
 
-def _steps(space: Space, cuts: Cuts, plan_id: str) -> Iterator[Step]:
+def _steps(space: Space, cuts: Redactions, plan_id: str) -> Iterator[Step]:
     marks = None if cuts.marks == Marks() else cuts.marks
     if len(msgspec.json.encode(marks)) > BLOB_BYTES_MAX:
         raise MemkitError("that is too much to erase at once, so nothing was changed. Erase it in parts.")
@@ -97,16 +95,16 @@ def _steps(space: Space, cuts: Cuts, plan_id: str) -> Iterator[Step]:
         if weight >= _RECORD_RANGES_MAX:
             yield Step(space.name, Erasure(edits, plan_id), None)
             edits, weight = [], 0
-        edits.append(_edit(space, name, None if name in cuts.whole else cuts.ranges[name]))
+        edits.append(edit_of(space, name, None if name in cuts.whole else cuts.ranges[name]))
         weight += 1 + len(edits[-1].ranges)
     yield Step(space.name, Erasure(edits, plan_id), marks)
 
 
-def _edit(space: Space, name: str, ranges: list[Range] | None) -> Edit:
+def edit_of(space: Space, name: str, ranges: list[Range] | None) -> Edit:
     try:
         content = space.read(name)
     except Damaged:
-        # Part of the text may still be in its file, and nothing says where.
+        # The text may be anywhere in the damaged file, so all of it goes.
         return Edit(name, 0)
     fate = space.erasures().fate(name)
     if ranges is None or (fate and fate.whole):
@@ -115,7 +113,7 @@ def _edit(space: Space, name: str, ranges: list[Range] | None) -> Edit:
     return Edit(name, len(content), ranges, hash_of(fill(content, ranges)))
 
 
-def _begin(store: Store, plan: Plan, writers: list[Writer], discard: Discard) -> None:
+def begin(store: Store, plan: Plan, writers: list[Writer], discard: Discard) -> None:
     content = msgspec.json.encode(plan)
     for writer in writers:
         writer.commit()
@@ -133,7 +131,7 @@ def _carry_out(store: Store, name: str, plan: Plan, writers: list[Writer], disca
     store.disk.flush(store.path / PLANS_FOLDER)
     for writer in writers:
         space = writer.space
-        # First, since that frees room for the replacements on a full disk. A new cache obeys the plan.
+        # Caches go first, which frees room on a full disk. One that is rebuilt meanwhile obeys the plan.
         discard(store, space)
         steps = [step for step in plan.steps if step.space == space.name]
         blobs = {edit.blob for step in steps for edit in step.erasure.edits}
@@ -159,7 +157,7 @@ def _record(writer: Writer, steps: list[Step], blobs: set[str]) -> None:
 
 
 def _remove_unneeded(space: Space, cleared: set[str]) -> None:
-    """Remove the outdated files of these blobs, and every file that no record needs, nor a lost one."""
+    """Remove the outdated files of these blobs, and files that no record, even a lost one, needs."""
     erasures, disk = space.erasures(), space.disk
     names = {name for record in space.records() for name in record.all_blobs}
     needed = {name for name in names if not erasures.touches(name)}

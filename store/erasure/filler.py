@@ -21,7 +21,7 @@ class Range(NamedTuple):
 
 
 def merged(ranges: Iterable[Range]) -> list[Range]:
-    """The one way to write a union of ranges. Digits come first, so that `*` wins an overlap."""
+    """The union of ranges, in its one canonical form. Where fillers overlap, `*` wins."""
     union: list[Range] = []
     for new in sorted(ranges, key=lambda r: (r.filler == FILLER, r.start)):
         if union and union[-1].filler == new.filler and new.start <= union[-1].end:
@@ -40,5 +40,4 @@ def fill(content: bytes, ranges: Iterable[Range]) -> bytes:
 
 
 def is_filler(text: str) -> bool:
-    """Whether nothing is left of a text but filler."""
     return FILLER in text and not text.strip(FILLER + " \t\r\n")

@@ -27,7 +27,7 @@ class Holder(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Copies(msgspec.Struct, omit_defaults=True):
-    """The strings of erased messages. Others may say the same, so they are masked only in context."""
+    """The strings of erased messages. Anyone may say the same, so they are masked only in their files."""
 
     # Fingerprints, joined. The strings are masked in the files of `sources`, and in any that holds a witness:
     # the id of the conversation, or of one of the messages.
@@ -45,7 +45,6 @@ class Marks(msgspec.Struct, omit_defaults=True):
     locators: list[str] = []
     # The digest of each transcript record that was masked, and the digest that it had before.
     digests: dict[str, str] = {}
-    # The ids of snapshot records that were erased whole.
     snapshots: list[str] = []
     # The ids of records that were lost for good, and that `fsck` need no longer miss.
     given_up: list[str] = []
@@ -58,8 +57,6 @@ def split(fingerprints: str) -> list[str]:
 
 
 class AllMarks:
-    """The marks of every erasure in a space."""
-
     def __init__(self, marks: Iterable[Marks]) -> None:
         self._marks = list(marks)
         self.snapshots = {snapshot for m in self._marks for snapshot in m.snapshots}

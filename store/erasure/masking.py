@@ -35,7 +35,7 @@ def find_again(marks: AllMarks, blocks: Iterable[bytes], source: str = "") -> It
 
 
 def mask_holders(marks: AllMarks, content: bytes) -> bytes:
-    """For memkit's own JSON, where the context of a copied message means nothing."""
+    """Mask memkit's own JSON. Only holders apply, since `Copies` apply only in transcripts."""
     if not marks.holders:
         return content
     masker = _Masker(marks, "")
@@ -87,7 +87,7 @@ class _Masker:
         return ranges
 
     def _may_matter(self, window: bytes) -> bool:
-        """Most strings are keys that recur in every record, so looking at each once is much quicker."""
+        """A quick test on each distinct string. Most strings are keys that recur in every record."""
         if self._armed:
             return True
         witnesses = self._marks.witnesses
@@ -116,7 +116,7 @@ class _Masker:
         if not (self._armed or self._marks.unfinished_lengths or len(piece.plain) in self._marks.lengths):
             return []
         found: list[Range] = []
-        # A later erasure knew the string only as an earlier one had left it.
+        # Repeat, since a later erasure knows the string only as an earlier one left it.
         while True:
             if self._armed and self._is_copy(piece):
                 return [Range(piece.start, piece.start + len(piece.raw))]

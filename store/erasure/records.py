@@ -16,13 +16,13 @@ from memkit.store.errors import Damaged
 from memkit.store.record import Actor, Hash, Record
 
 KIND = "erasure"
-# Names the replacement of a blob that two replicas erased at once, which neither could know.
+# When two replicas erase from one blob at once, this record names the blob with both applied.
 UNION_KIND = "erasure.union"
 PLANS_FOLDER = "erasing"
 
 
 class Erased(Damaged):
-    """A blob was erased whole. Whatever survives a damaged blob survives this too."""
+    """A blob was erased whole. It is a `Damaged`, so that code which copes with damage copes with it."""
 
 
 class Edit(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -48,8 +48,6 @@ class Erasure(msgspec.Struct, omit_defaults=True):
 
 
 class Step(msgspec.Struct):
-    """One record that a plan will write."""
-
     space: str
     erasure: Erasure
     marks: Marks | None
@@ -85,7 +83,7 @@ def is_erasure(record: Record) -> bool:
 
 
 class Fate(NamedTuple):
-    """The union of the erasures of one blob."""
+    """What all the erasures of one blob add up to."""
 
     length: int
     whole: bool
@@ -101,7 +99,7 @@ class Erasures:
 
     def __init__(self, rules: Iterable[Record], steps: Iterable[Step], read: Callable[[str], bytes]) -> None:
         self._read = read
-        # The blobs that `marks` could not read. Once one has been healed, the space starts anew.
+        # The blobs that `marks` could not read. If one is healed, the space makes a new `Erasures`.
         self.lost_marks: set[str] = set()
         self.records: list[tuple[Record, Erasure]] = []
         for record in filter(is_erasure, rules):
@@ -120,7 +118,6 @@ class Erasures:
         return bool(self.records or self.planned)
 
     def touches(self, name: str) -> bool:
-        """Whether the blob was erased, in part or whole."""
         return name in self._edits
 
     def is_whole(self, name: str) -> bool:
@@ -150,7 +147,7 @@ class Erasures:
     @cached_property
     def replaced(self) -> dict[str, str]:
         """Each replacement that an erasure ever made, and the blob that it was made from."""
-        # Where two blobs leave the same replacement, one that can still be read comes last, and so holds.
+        # Two blobs may leave the same replacement. The one that is still readable sorts last, and wins.
         names = sorted(self._edits, key=lambda name: (not self.is_whole(name), name))
         return {edit.replacement: name for name in names for edit in self._edits[name] if edit.replacement}
 

@@ -32,8 +32,6 @@ def _meaning(escape: bytes) -> bytes:
 
 
 class Escapes:
-    """Maps offsets between a string's body and its unescaped form."""
-
     def __init__(self, body: bytes) -> None:
         # Where each escape starts and ends, in the body and in the unescaped form.
         self._raw, self._plain = [0], [0]
@@ -79,7 +77,6 @@ def _last_string_start(buffer: bytes) -> int:
 
 
 def lines(window: bytes) -> Iterator[tuple[int, bytes]]:
-    """Each line's offset, and its bytes without the line ending."""
     offset = 0
     for line in window.split(b"\n"):
         yield offset, line.removesuffix(b"\r")

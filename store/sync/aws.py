@@ -20,7 +20,7 @@ from msgspec.structs import replace
 from obstore.auth.boto3 import Boto3CredentialProvider
 
 from memkit.store.sync.remote import RemoteError
-from memkit.store.sync.s3_access import Access
+from memkit.store.sync.s3 import Access
 
 if TYPE_CHECKING:
     from obstore.store import S3Credential
@@ -70,13 +70,10 @@ class Account:
             raise RemoteError("the S3 endpoint in the AWS settings is not an http:// or https:// address.")
         is_from_environment = self._find_credentials() == "env"
         self._provider = Boto3CredentialProvider(self._session, ttl=_CREDENTIALS_KEPT)
-        # Now, since a fault inside obstore's own call would reach a person in its words.
+        # Fetched now, so that a fault is reported in memkit's words and not in obstore's.
         self.fetch()
-        self.access = (
-            replace(known, region=region)
-            if is_fixed
-            else Access(endpoint, region, profile, is_from_environment)
-        )
+        reached = Access(endpoint, region, profile, is_from_environment)
+        self.access = replace(known, region=region) if is_fixed else reached
 
     def fetch(self) -> "S3Credential":
         found = self._provider()

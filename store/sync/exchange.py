@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from memkit.store.erasure import erasing
 from memkit.store.errors import Damaged, StoreUnavailable
@@ -13,11 +14,10 @@ from memkit.store.store import Store
 from memkit.store.sync import incoming, leftovers, look, pull, push
 from memkit.store.sync.ledger import LedgerLost, open_ledger, remove_ledger
 from memkit.store.sync.remote import Channel, Remote
-from memkit.store.sync.run import Part, Report, Run
+from memkit.store.sync.run import Part, SyncReport, SyncRun
 
 
-@dataclass(frozen=True)
-class Exchange:
+class Exchange(Struct, frozen=True):
     """The caller lets one process at a time use a ledger. The space's lock is never held for a request."""
 
     store: Store
@@ -29,20 +29,20 @@ class Exchange:
     discard: erasing.Discard
     part: Part | None = None
 
-    def sync(self, actor: Actor, *, repair: bool = False) -> Report:
+    def sync(self, actor: Actor, *, repair: bool = False) -> SyncReport:
         """With `repair`, everything on the remote is read, checked and mended."""
 
-        def steps(run: Run) -> None:
+        def steps(run: SyncRun) -> None:
             look.look(run)
             self._take(run, actor)
             leftovers.look_for_late_objects(run)
             if run.listing is None and look.survey_is_due(run):
                 look.survey(run)
                 self._take(run, actor)
-            # Read once, and now unreadable: whoever has their records sends them again.
+            # Forget segments that have become unreadable, so that their records are sent again.
             look.forget(run, [name for name in run.damaged | run.absent if run.ledger.is_live(name)])
             look.stop_waiting(run)
-            # What leaves must be durable here, or its writer could come back without it.
+            # Flush before sending, or power loss could take from here a record that the remote has.
             self.space.log.flush()
             push.push(run, _condemn(run) if repair else set())
 
@@ -50,36 +50,36 @@ class Exchange:
             remove_ledger(self.ledger)
         return self._run(steps)
 
-    def compare(self) -> Report:
+    def compare(self) -> SyncReport:
         """How far apart the two are. Nothing moves."""
 
-        def steps(run: Run) -> None:
+        def steps(run: SyncRun) -> None:
             leftovers.look_for_late_objects(run)
             look.look(run)
             leftovers.note(run)
 
         return self._run(steps)
 
-    def last_known(self) -> Report:
+    def last_known(self) -> SyncReport:
         """As `compare`, without asking the remote."""
         return self._run(lambda run: None)
 
-    def _take(self, run: Run, actor: Actor) -> None:
+    def _take(self, run: SyncRun, actor: Actor) -> None:
         pull.pull(run)
         incoming.obey(run, self.store, actor, self.discard)
         run.ledger.catch_up()
 
-    def _run(self, steps: Callable[[Run], None]) -> Report:
+    def _run(self, steps: Callable[[SyncRun], None]) -> SyncReport:
         for _ in range(2):
             with suppress(LedgerLost), open_ledger(self.ledger, self.space.log) as ledger:
-                run = Run(self.space, Channel(self.remote, self.prefix), ledger, self.part)
+                run = SyncRun(self.space, Channel(self.remote, self.prefix), ledger, self.part)
                 ledger.catch_up()
                 steps(run)
                 return _finished(run)
         raise StoreUnavailable(f"{self.ledger} is damaged as soon as it is written. Check the disk.")
 
 
-def _condemn(run: Run) -> set[str]:
+def _condemn(run: SyncRun) -> set[str]:
     """Give up on what cannot be read, and return the segments that hold refused records."""
     channel, ledger = run.channel, run.ledger
     for name in sorted(run.damaged):
@@ -99,11 +99,11 @@ def _condemn(run: Run) -> set[str]:
     return {name for record in refused if run.accepts(record) for name in ledger.holders(record.id)}
 
 
-def _finished(run: Run) -> Report:
+def _finished(run: SyncRun) -> SyncReport:
     report = run.report
     report.ahead, report.behind = len(push.unsent(run)), pull.count_behind(run)
     report.objects_missing = len(look.missing(run))
-    report.blobs_to_confirm = len(incoming.hidden_blobs(run.space))
+    report.blobs_to_confirm = len(erasing.hidden_blobs(run.space))
     report.leftovers = leftovers.remaining(run)
     if garbled := run.damaged - run.explained:
         run.problem(

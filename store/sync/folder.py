@@ -8,7 +8,7 @@ from pathlib import Path
 from memkit.store.disk import Disk, temporary_beside
 from memkit.store.sync.folder_search import FolderSearch
 from memkit.store.sync.remote import RemoteError
-from memkit.store.sync.strays import Finds
+from memkit.store.sync.strays import Inventory
 
 # Tells the remote from the empty mount point that is left when its volume is away.
 MARKER = "memkit-remote.txt"
@@ -22,7 +22,6 @@ class FolderRemote:
         self.root, self.disk = root, disk
 
     def prepare(self) -> None:
-        """Make the folder a remote, if it is not one yet."""
         with self._explained():
             if self.disk.stat(self.root / MARKER):
                 return
@@ -65,7 +64,7 @@ class FolderRemote:
                 # The folders above it too: whoever made them may not have lived to flush them.
                 self.disk.flush(path, *path.parents[: folder.count("/") + 1])
 
-    def search(self, prefix: str) -> Finds:
+    def search(self, prefix: str) -> Inventory:
         with self._explained():
             # It fails if the volume is away, where a search would find nothing and so report nothing.
             self._folder(prefix)

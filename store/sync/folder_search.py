@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from memkit.store.blobs import is_hash
 from memkit.store.disk import TEMPORARY_PREFIX, Disk
-from memkit.store.sync.strays import Finds, Leftover, Stray
+from memkit.store.sync.strays import Inventory, Leftover, Stray
 
 ENTRIES_MAX = 200_000
 # Where Syncthing and Resilio keep deleted files, under their old paths. Each is at the top of the folder
@@ -52,9 +52,9 @@ class FolderSearch:
         self._root, self._disk, self._marker, self._explained = root.resolve(), disk, marker, explained
         self._own = self._root / prefix
         self._parts = prefix.split("/")
-        self._finds = Finds()
+        self._inventory = Inventory()
 
-    def run(self) -> Finds:
+    def run(self) -> Inventory:
         waiting, entries = [*self._outside(), _Folder(self._root)], 0
         while waiting:
             folder = waiting.pop()
@@ -63,15 +63,15 @@ class FolderSearch:
                 entries += len(names)
                 if entries > ENTRIES_MAX:
                     reason = f"the search for copies stopped here, after {ENTRIES_MAX:,} other files"
-                    self._finds.unsearched.append(Leftover(self._shown(folder.path), reason))
+                    self._inventory.unsearched.append(Leftover(self._shown(folder.path), reason))
                     break
                 # The deepest last, so that the space's own folders are searched before the limit is reached.
                 waiting += sorted(self._search(folder, names), key=lambda below: below.depth)
             except OSError as error:
                 if folder.depth or folder.is_of_service:
                     reason = f"it cannot be searched for copies ({error.strerror})"
-                    self._finds.unsearched.append(Leftover(self._shown(folder.path), reason))
-        return self._finds
+                    self._inventory.unsearched.append(Leftover(self._shown(folder.path), reason))
+        return self._inventory
 
     def _outside(self) -> Iterator[_Folder]:
         """The services' folders above the remote, and copies of the remote or of a folder above it."""
@@ -99,7 +99,7 @@ class FolderSearch:
         if folder.parent != self._own or folder.name not in ("heads", "segments", "blobs"):
             return names
         if folder.name != "heads":
-            objects = self._finds.segments if folder.name == "segments" else self._finds.blobs
+            objects = self._inventory.segments if folder.name == "segments" else self._inventory.blobs
             objects.extend(filter(is_hash, names))
         return [name for name in names if not is_hash(name)]
 
@@ -133,9 +133,9 @@ class FolderSearch:
 
     def _note(self, folder: _Folder, name: str, status: stat_result) -> None:
         path, depth = folder.path / name, folder.depth
-        # A file such as projects.zip is as near as the folder that it is named after.
+        # A file such as projects.zip is suspect like the folder that it is named after.
         is_near = depth == len(self._parts) or self._depth_below(depth, name) == depth + 1
-        # Other files are not opened: that would make a service download the user's own.
+        # Other files are not opened, since that would make the service download the user's own.
         if not (is_near or depth or folder.is_of_service or _OBJECT_NAME.search(name)):
             return
 
@@ -148,18 +148,11 @@ class FolderSearch:
                 self._disk.remove(path)
 
         stamp = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-        self._finds.strays.append(
-            Stray(
-                self._shown(path),
-                status.st_size,
-                stamp,
-                status.st_mtime,
-                is_near and not folder.is_kept,
-                folder.is_kept,
-                read,
-                delete,
-            )
+        is_near = is_near and not folder.is_kept
+        stray = Stray(
+            self._shown(path), status.st_size, stamp, status.st_mtime, is_near, folder.is_kept, read, delete
         )
+        self._inventory.strays.append(stray)
 
     def _shown(self, path: Path) -> str:
         shown = path.relative_to(self._root) if path.is_relative_to(self._root) else path

@@ -43,7 +43,7 @@ CREATE INDEX IF NOT EXISTS replaced ON segment (name) WHERE NOT live AND childre
 _NOT_DAMAGE = ("SQLITE_FULL", "SQLITE_NOMEM", "SQLITE_BUSY", "SQLITE_IOERR", "SQLITE_CANTOPEN")
 
 
-class Progress(msgspec.Struct):
+class State(msgspec.Struct):
     # The version, and the inode that tells a copied file, which may have been caught in mid-write.
     stamp: str
     cursor: Cursor = {}
@@ -107,25 +107,26 @@ class Ledger:
         db.executescript("PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = 1")
         if not self._column("SELECT name FROM sqlite_master LIMIT 1"):
             db.executescript(f"BEGIN; {_SCHEMA}")
-            db.execute("INSERT INTO progress VALUES (?)", (msgspec.json.encode(Progress(stamp)),))
+            db.execute("INSERT INTO progress VALUES (?)", (msgspec.json.encode(State(stamp)),))
             db.commit()
         db.executescript(_ADDITIONS)
         try:
-            self.progress = msgspec.json.decode(self._column("SELECT state FROM progress")[0], type=Progress)
+            self.state = msgspec.json.decode(self._column("SELECT state FROM progress")[0], type=State)
         except (msgspec.DecodeError, IndexError, TypeError, UnicodeError):
             raise LedgerLost from None
-        if self.progress.stamp != stamp or not log.holds(self.progress.cursor):
+        if self.state.stamp != stamp or not log.holds(self.state.cursor):
             raise LedgerLost
 
     def save(self) -> None:
-        state = msgspec.json.encode(self.progress)
-        self._db.execute("UPDATE progress SET state = ?1 WHERE state != ?1", (state,))
+        self._db.execute(
+            "UPDATE progress SET state = ?1 WHERE state != ?1", (msgspec.json.encode(self.state),)
+        )
         self._db.commit()
 
     # The log.
 
     def catch_up(self) -> None:
-        cursor = self.progress.cursor
+        cursor = self.state.cursor
         for file in self._log.files():
             for placed in file.records(cursor[file.name][1] if file.name in cursor else 0):
                 record = placed.record
@@ -136,15 +137,12 @@ class Ledger:
                 )
                 self._db.execute("DELETE FROM waiting WHERE id = ?", (record.id,))
                 cursor[file.name] = (placed.offset, placed.end, record.id)
-                self.progress.clock = max(self.progress.clock, record.clock)
+                self.state.clock = max(self.state.clock, record.clock)
         self.save()
 
     def place_of(self, record_id: str) -> tuple[str, int] | None:
-        """The replica and clock of a record in the log."""
-        found: tuple[str, int] | None = self._db.execute(
-            "SELECT replica, clock FROM local WHERE id = ?", (record_id,)
-        ).fetchone()
-        return found
+        row = self._db.execute("SELECT replica, clock FROM local WHERE id = ?", (record_id,)).fetchone()
+        return (row[0], row[1]) if row else None
 
     def local_record(self, record_id: str) -> Record | None:
         row = self._db.execute("SELECT file, start, length FROM local WHERE id = ?", (record_id,)).fetchone()

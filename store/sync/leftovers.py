@@ -13,8 +13,8 @@ from memkit.store.errors import Damaged
 from memkit.store.record import Record
 from memkit.store.sync import segment
 from memkit.store.sync.remote import OBJECT_BYTES_MAX, Area, RemoteError
-from memkit.store.sync.run import Run
-from memkit.store.sync.strays import Finds, Leftover, Stray
+from memkit.store.sync.run import SyncRun
+from memkit.store.sync.strays import Inventory, Leftover, Stray
 
 _FILLER = ord(FILLER)
 _HASH = re.compile(r"[0-9a-f]{64}")
@@ -35,39 +35,40 @@ class _Verdict(Enum):
     TO_DELETE = 2
 
 
-def look_for_late_objects(run: Run) -> None:
-    """Make a survey due if an object has come that no head leads to, as one that was cleared may."""
-    if finds := _search(run):
+def look_for_late_objects(run: SyncRun) -> None:
+    """Make a survey due if the remote has an object that no head leads to, such as one put back."""
+    if inventory := _search(run):
         outdated = run.space.erasures().outdated
-        if set(finds.segments) - set(run.ledger.live()) or not outdated.keys().isdisjoint(finds.blobs):
-            run.ledger.progress.surveyed_at = 0
+        if set(inventory.segments) - set(run.ledger.live()) or not outdated.keys().isdisjoint(
+            inventory.blobs
+        ):
+            run.ledger.state.surveyed_at = 0
 
 
-def clear(run: Run, blobs: list[str] | None = None) -> None:
+def clear(run: SyncRun, blobs: list[str] | None = None) -> None:
     """Delete the copies that may go, and note the rest. `blobs` is the listing that a survey has made."""
-    finds = _search(run)
-    if finds is None and blobs is not None and run.listing is not None and run.space.erasures():
+    inventory = _search(run)
+    if inventory is None and blobs is not None and run.listing is not None and run.space.erasures():
         listings: list[tuple[Area, list[str]]] = [("segments", run.listing), ("blobs", blobs)]
-        finds = Finds(
+        inventory = Inventory(
             blobs=list(filter(is_hash, blobs)),
             strays=[run.channel.stray(a, n) for a, names in listings for n in names if not is_hash(n)],
         )
-    if finds:
-        _note(run, finds, [], may_delete=True)
+    if inventory:
+        _note(run, inventory, [], may_delete=True)
 
 
-def note(run: Run) -> None:
+def note(run: SyncRun) -> None:
     """As `clear`, but nothing is deleted."""
-    if finds := _search(run):
+    if inventory := _search(run):
         outdated = run.space.erasures().outdated
         late = [
-            Leftover(f"{run.channel.prefix}/blobs/{b}", _UNTIL_SYNC) for b in finds.blobs if b in outdated
+            Leftover(f"{run.channel.prefix}/blobs/{b}", _UNTIL_SYNC) for b in inventory.blobs if b in outdated
         ]
-        _note(run, finds, late, may_delete=False)
+        _note(run, inventory, late, may_delete=False)
 
 
-def remaining(run: Run) -> list[Leftover]:
-    """Every place that is known or suspected to hold erased text now."""
+def remaining(run: SyncRun) -> list[Leftover]:
     ledger, folder = run.ledger, f"{run.channel.prefix}/segments"
     left = [
         Leftover(f"{folder}/{name}", _UNTIL_SYNC + " once its records are safe")
@@ -78,21 +79,21 @@ def remaining(run: Run) -> list[Leftover]:
         left += [
             Leftover(f"{folder}/{name}", reason) for name in sorted(run.damaged) if ledger.is_excused(name)
         ]
-    return left + ledger.progress.leftovers
+    return left + ledger.state.leftovers
 
 
-def _search(run: Run) -> Finds | None:
+def _search(run: SyncRun) -> Inventory | None:
     """None if nothing has been erased, or if the remote is one where every look costs a request."""
-    if run.finds is None and run.space.erasures():
-        run.finds = run.channel.remote.search(run.channel.prefix)
-    return run.finds
+    if run.inventory is None and run.space.erasures():
+        run.inventory = run.channel.remote.search(run.channel.prefix)
+    return run.inventory
 
 
-def _note(run: Run, finds: Finds, left: list[Leftover], *, may_delete: bool) -> None:
+def _note(run: SyncRun, inventory: Inventory, left: list[Leftover], *, may_delete: bool) -> None:
     judge, known = _Judge(run), run.ledger.harmless()
     harmless = set()
     verdict: _Verdict | str | None
-    for stray in finds.strays:
+    for stray in inventory.strays:
         # A copy of a whole folder can be large, so it is read again only after a change or an erasure.
         key = hash_of(f"{judge.erasures.stamp} {stray.stamp} {stray.path}".encode())[:32]
         try:
@@ -109,7 +110,7 @@ def _note(run: Run, finds: Finds, left: list[Leftover], *, may_delete: bool) -> 
             if not isinstance(error.__cause__, FileNotFoundError):
                 cause = getattr(error.__cause__, "strerror", None) or str(error).rstrip(".")
                 left.append(Leftover(stray.path, f"it cannot be read or deleted ({cause})"))
-    for name in sorted(set(finds.blobs) - set(run.ledger.large_blobs()) - judge.erasures.outdated.keys()):
+    for name in sorted(set(inventory.blobs) - set(run.ledger.large_blobs()) - judge.erasures.outdated.keys()):
         key = hash_of(f"{judge.erasures.stamp} {name}".encode())[:32]
         verdict = _Verdict.HARMLESS if key in known else judge.of_unused_blob(name)
         if verdict is _Verdict.HARMLESS:
@@ -122,14 +123,14 @@ def _note(run: Run, finds: Finds, left: list[Leftover], *, may_delete: bool) -> 
             left.append(Leftover(f"{run.channel.prefix}/blobs/{name}", reason))
     if harmless != known:
         run.ledger.set_harmless(harmless)
-    run.ledger.progress.leftovers = left + finds.unsearched
+    run.ledger.state.leftovers = left + inventory.unsearched
     run.ledger.save()
 
 
 class _Judge:
-    """Decides from a stray's content. A verdict in words is the reason why it stays, and is named."""
+    """Decides about a stray from its content. A string as verdict is the reason why it stays."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: SyncRun) -> None:
         self.run, self.ledger, self.erasures = run, run.ledger, run.space.erasures()
         self.dirty = run.dirty()
 
@@ -192,7 +193,7 @@ class _Judge:
 
     def _of_unknown(self, stray: Stray, is_packed: bool) -> _Verdict | str:
         if self._is_own_temporary(stray):
-            is_new_erasure = self.ledger.progress.surveyed_erasures != self.erasures.stamp
+            is_new_erasure = self.ledger.state.surveyed_erasures != self.erasures.stamp
             # Its writer still has the records, and sends them again.
             if is_new_erasure or time.time() - stray.changed_at > _WRITE_S_MAX:
                 return _Verdict.TO_DELETE

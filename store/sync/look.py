@@ -3,7 +3,7 @@
 import time
 
 from memkit.store.blobs import is_hash
-from memkit.store.sync.run import LOSS, Run
+from memkit.store.sync.run import LOSS, SyncRun
 
 # Damage to old objects shows only in a full listing.
 _SURVEY_EVERY_S = 24 * 3600
@@ -14,7 +14,7 @@ _FETCHED_AT_ONCE = 16
 ARRIVAL_WAIT_S = 24 * 3600
 
 
-def look(run: Run) -> None:
+def look(run: SyncRun) -> None:
     """Read the segments that are new. If the heads are those known, that is one request."""
     ledger = run.ledger
     run.heads = list(filter(is_hash, run.channel.names("heads")))
@@ -26,18 +26,18 @@ def look(run: Run) -> None:
         survey(run)
 
 
-def survey_is_due(run: Run) -> bool:
-    progress = run.ledger.progress
+def survey_is_due(run: SyncRun) -> bool:
+    state = run.ledger.state
     return (
-        not 0 <= time.time() - progress.surveyed_at < _SURVEY_EVERY_S
-        or progress.surveyed_erasures != run.space.erasure_stamp()
+        not 0 <= time.time() - state.surveyed_at < _SURVEY_EVERY_S
+        or state.surveyed_erasures != run.space.erasure_stamp()
     )
 
 
-def survey(run: Run) -> None:
+def survey(run: SyncRun) -> None:
     """List every segment, to find those that no head leads to and those that are gone."""
     ledger = run.ledger
-    ledger.progress.surveyed_at = 0
+    ledger.state.surveyed_at = 0
     run.listing = run.channel.names("segments")
     listed = set(filter(is_hash, run.listing))
     known = ledger.live()
@@ -48,7 +48,7 @@ def survey(run: Run) -> None:
     forget(run, gone)
 
 
-def forget(run: Run, gone: list[str]) -> None:
+def forget(run: SyncRun, gone: list[str]) -> None:
     """Note that segments which were read once can be read no longer."""
     ledger = run.ledger
     if lost := [name for name in gone if not ledger.is_excused(name)]:
@@ -61,16 +61,16 @@ def forget(run: Run, gone: list[str]) -> None:
     ledger.save()
 
 
-def stop_waiting(run: Run) -> None:
+def stop_waiting(run: SyncRun) -> None:
     """Give up on segments that have not come for a long time.
 
     Their writer may have lost its ledger, and then nobody else can say that they are gone. Giving up loses
     nothing: a replica that has their records sends them, and a survey finds a segment that comes after all.
     """
-    progress, now = run.ledger.progress, time.time()
+    state, now = run.ledger.state, time.time()
     absent = (name for name in missing(run) if name in run.absent)
-    progress.absent_since = {name: progress.absent_since.get(name, now) for name in absent}
-    if overdue := [name for name, since in progress.absent_since.items() if now - since >= ARRIVAL_WAIT_S]:
+    state.absent_since = {name: state.absent_since.get(name, now) for name in absent}
+    if overdue := [name for name, since in state.absent_since.items() if now - since >= ARRIVAL_WAIT_S]:
         run.problem(
             f"{LOSS} {len(overdue):,} of its segments before they were read here. "
             "Whoever has their records sends them again."
@@ -79,23 +79,22 @@ def stop_waiting(run: Run) -> None:
     run.ledger.save()
 
 
-def missing(run: Run) -> list[str]:
-    """Segments that should be there, and that have not been read."""
+def missing(run: SyncRun) -> list[str]:
     ledger = run.ledger
     heads = [name for name in run.heads if not ledger.is_live(name) and not ledger.is_excused(name)]
     return sorted({*heads, *ledger.wanted(), *run.damaged, *run.newer})
 
 
-def _unread(run: Run, names: list[str]) -> list[str]:
+def _unread(run: SyncRun, names: list[str]) -> list[str]:
     return [
         name for name in dict.fromkeys(names) if not run.has_failed(name) and not run.ledger.is_live(name)
     ]
 
 
-def _read(run: Run, names: list[str]) -> None:
+def _read(run: SyncRun, names: list[str]) -> None:
     for start in range(0, len(names), _FETCHED_AT_ONCE):
         for name, segment in run.fetch(names[start : start + _FETCHED_AT_ONCE]):
             run.ledger.add_segment(name, segment, time.time())
             if segment.replaces:
-                run.ledger.progress.surveyed_at = 0
+                run.ledger.state.surveyed_at = 0
         run.ledger.save()

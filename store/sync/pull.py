@@ -6,12 +6,12 @@ from memkit.store.errors import Damaged
 from memkit.store.record import Actor, Record
 from memkit.store.sync import look
 from memkit.store.sync.remote import Oversized
-from memkit.store.sync.run import Run
+from memkit.store.sync.run import SyncRun
 
 # An honest clock leads by at most the number of records not yet seen. With this bound it would take
 # 2**29 records to use up the clock, where one could otherwise stop every later write.
 CLOCK_LEAD_MAX = 2**24
-# Each has files of its own, which every write looks at.
+# Each replica label has log files of its own, and every write looks at all of them.
 LABELS_MAX = 2048
 # A record's blobs are held in memory until it is written.
 RECORD_BYTES_MAX = 512 * 1024 * 1024
@@ -22,7 +22,7 @@ _BATCH_RECORDS = 250
 _BATCH_BYTES = 8 * 1024 * 1024
 
 
-def pull(run: Run) -> None:
+def pull(run: SyncRun) -> None:
     puller = _Puller(run)
     # A record may be what another was waiting for.
     while puller.take_all():
@@ -32,13 +32,13 @@ def pull(run: Run) -> None:
             run.problem(f"records that replica {replica} wrote are lacking. Those after them were taken.")
 
 
-def count_behind(run: Run) -> int:
+def count_behind(run: SyncRun) -> int:
     found = map(run.ledger.waiting_record, set(run.ledger.waiting()) - run.refused)
     return sum(run.accepts(waiting[0]) for waiting in found if waiting)
 
 
 class _Puller:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: SyncRun) -> None:
         self.run, self.ledger = run, run.ledger
         self.labels = {file.label for file in run.space.log.files()}
         self.erasures = run.space.erasures()
@@ -85,7 +85,7 @@ class _Puller:
         return (record.replica, record.clock) if record else self.ledger.place_of(record_id)
 
     def _fault(self, record: Record) -> str | None:
-        if record.clock > self.ledger.progress.clock + CLOCK_LEAD_MAX:
+        if record.clock > self.ledger.state.clock + CLOCK_LEAD_MAX:
             return "its clock is impossibly far ahead"
         if record.replica not in self.labels and len(self.labels) >= LABELS_MAX:
             return f"the project already has {LABELS_MAX:,} series of records"
@@ -110,7 +110,7 @@ class _Puller:
             if name in self.blobs or not files:
                 continue
             try:
-                # Put again all the same: an erasure may sweep it away before its record comes.
+                # A blob that is here is written again, since an erasure may remove it as unused first.
                 content: bytes | None = self.run.space.read(name)
             except Damaged:
                 content = None if name in self.lacking else download(self.run, files, record)
@@ -154,8 +154,7 @@ class _Puller:
             self.lacking.clear()
 
 
-def download(run: Run, files: list[str], record: Record | None = None) -> bytes | None:
-    """The content of any one of these files, from wherever the remote has it."""
+def download(run: SyncRun, files: list[str], record: Record | None = None) -> bytes | None:
     for holder in run.ledger.holders(record.id) if record else ():
         if bundled := next((file for file in files if file in run.bundled(holder)), None):
             return run.bundled(holder)[bundled]

@@ -9,17 +9,17 @@ from memkit.store.errors import Damaged
 from memkit.store.record import Record
 from memkit.store.sync import leftovers, segment
 from memkit.store.sync.remote import Area, RemoteError
-from memkit.store.sync.run import LOSS, Run
+from memkit.store.sync.run import LOSS, SyncRun
 from memkit.store.sync.segment import Segment
 
 _LARGE_PENDING_BYTES_MAX = 64 * 1024 * 1024
 
 
-def unsent(run: Run) -> list[str]:
+def unsent(run: SyncRun) -> list[str]:
     return _sendable(run, run.ledger.unsent())
 
 
-def push(run: Run, condemned: set[str]) -> None:
+def push(run: SyncRun, condemned: set[str]) -> None:
     """`condemned` segments are deleted as if they held erased text."""
     ledger, erasures = run.ledger, run.space.erasures()
     dirty = condemned | run.dirty()
@@ -42,7 +42,7 @@ def push(run: Run, condemned: set[str]) -> None:
     _set_heads(run)
     if cleared:
         # If this is interrupted, the next sync sweeps.
-        ledger.progress.surveyed_erasures = ""
+        ledger.state.surveyed_erasures = ""
         ledger.save()
         _delete(run, "segments", cleared)
         ledger.drop_segments(cleared)
@@ -53,7 +53,7 @@ def push(run: Run, condemned: set[str]) -> None:
         leftovers.clear(run)
 
 
-def restore_large_blobs(run: Run, names: list[str]) -> None:
+def restore_large_blobs(run: SyncRun, names: list[str]) -> None:
     """Send again those of these blobs that are whole here."""
     restored, outdated = 0, run.space.erasures().outdated
     for name in names:
@@ -65,8 +65,7 @@ def restore_large_blobs(run: Run, names: list[str]) -> None:
         run.problem(f"{LOSS} {restored:,} of its blobs. They were sent again.")
 
 
-def _announce(run: Run) -> None:
-    """Say which segments are gone, so that nobody waits for them."""
+def _announce(run: SyncRun) -> None:
     ledger = run.ledger
     if ledger.unannounced():
         for name, announcement in run.fetch(ledger.unnoted_announcements()):
@@ -76,7 +75,7 @@ def _announce(run: Run) -> None:
         _publish(run, Segment(replaces=names), {})
 
 
-def _sendable(run: Run, record_ids: list[str]) -> list[str]:
+def _sendable(run: SyncRun, record_ids: list[str]) -> list[str]:
     if run.part is None or not record_ids:
         return record_ids
     records = run.part.records()
@@ -91,7 +90,7 @@ def _sendable(run: Run, record_ids: list[str]) -> list[str]:
     return [record_id for record_id in record_ids if record_id in chosen]
 
 
-def _send(run: Run, record_ids: list[str]) -> None:
+def _send(run: SyncRun, record_ids: list[str]) -> None:
     if not record_ids:
         return
     rules = {rule.id for rule in run.space.rules()}
@@ -125,7 +124,7 @@ def _send(run: Run, record_ids: list[str]) -> None:
         _publish(run, draft, large)
 
 
-def _files_of(run: Run, record: Record) -> dict[str, bytes] | None:
+def _files_of(run: SyncRun, record: Record) -> dict[str, bytes] | None:
     """What a record needs, as every known erasure leaves it. None if some of it is damaged."""
     space = run.space
     names = [name for name in record.all_blobs if not space.recent_erasures().is_whole(name)]
@@ -135,7 +134,7 @@ def _files_of(run: Run, record: Record) -> dict[str, bytes] | None:
         return None
 
 
-def _publish(run: Run, draft: Segment, large: dict[str, bytes]) -> None:
+def _publish(run: SyncRun, draft: Segment, large: dict[str, bytes]) -> None:
     channel, ledger = run.channel, run.ledger
 
     def upload(name: str) -> None:
@@ -157,10 +156,10 @@ def _publish(run: Run, draft: Segment, large: dict[str, bytes]) -> None:
     _set_heads(run)
 
 
-def _inherited(run: Run, name: str) -> list[str]:
+def _inherited(run: SyncRun, name: str) -> list[str]:
     """The parents of a replaced segment that must stay within reach of the heads."""
     ledger = run.ledger
-    # One that has not been read may still be on its way, unless it was lost together with its child.
+    # Keep an unread parent too, which may still arrive, unless it was lost with its child.
     return [
         parent
         for parent in ledger.parents(name)
@@ -168,17 +167,17 @@ def _inherited(run: Run, name: str) -> list[str]:
     ]
 
 
-def _set_heads(run: Run) -> None:
+def _set_heads(run: SyncRun) -> None:
     channel, ledger = run.channel, run.ledger
     heads = ledger.heads()
     added = [name for name in heads if name not in run.heads]
     stale = [h for h in run.heads if h not in heads and (ledger.is_live(h) or ledger.is_excused(h))]
-    # Also what others put there: they may have died before flushing it.
-    if added or heads != ledger.progress.heads:
+    # Flush others' objects too, since they may have died before flushing them.
+    if added or heads != ledger.state.heads:
         channel.flush("segments")
         channel.each(lambda name: channel.put("heads", name, b""), added)
         channel.flush("heads")
-        ledger.progress.heads = heads
+        ledger.state.heads = heads
         ledger.save()
     # A stale head costs only a listing, so a replica that may not write leaves it.
     with suppress(RemoteError):
@@ -186,7 +185,7 @@ def _set_heads(run: Run) -> None:
     run.heads = sorted({*run.heads, *added} - set(stale))
 
 
-def _sweep(run: Run, erasures: Erasures) -> None:
+def _sweep(run: SyncRun, erasures: Erasures) -> None:
     """Delete erased blobs, and what else may hold erased text: unfinished files, and copies."""
     ledger = run.ledger
     blobs = run.channel.names("blobs")
@@ -197,11 +196,11 @@ def _sweep(run: Run, erasures: Erasures) -> None:
     restore_large_blobs(run, sorted(set(ledger.large_blobs()) - set(blobs)))
     run.channel.flush("blobs")
     run.channel.flush("segments")
-    ledger.progress.surveyed_erasures = erasures.stamp
+    ledger.state.surveyed_erasures = erasures.stamp
     if run.listing is not None:
-        ledger.progress.surveyed_at = time.time()
+        ledger.state.surveyed_at = time.time()
     ledger.save()
 
 
-def _delete(run: Run, area: Area, names: list[str]) -> None:
+def _delete(run: SyncRun, area: Area, names: list[str]) -> None:
     run.channel.each(lambda name: run.channel.delete(area, name), names)

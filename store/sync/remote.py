@@ -4,15 +4,15 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Literal, Protocol, TypeVar
 
 import zstandard
+from msgspec import Struct
 
 from memkit.store.blobs import BLOB_BYTES_MAX, unpack
 from memkit.store.errors import Damaged, MemkitError
-from memkit.store.sync.strays import Finds, Stray
+from memkit.store.sync.strays import Inventory, Stray
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -46,7 +46,7 @@ class Remote(Protocol):
     def size(self, key: str) -> int | None: ...
 
     def get(self, key: str, bytes_max: int) -> bytes | None:
-        """None if there is no such object, and nothing of one that is too large."""
+        """None if there is no such object, and empty if it is too large."""
 
     def put(self, key: str, data: bytes) -> None:
         """Whole or not at all."""
@@ -56,12 +56,11 @@ class Remote(Protocol):
     def flush(self, folder: str) -> None:
         """Make the puts and deletes in a folder durable."""
 
-    def search(self, prefix: str) -> Finds | None:
-        """All that there is of a space, in its place or not. None where looking would cost requests."""
+    def search(self, prefix: str) -> Inventory | None:
+        """Every file of a space, also copies in the wrong place. None if listing would cost requests."""
 
 
-@dataclass
-class Traffic:
+class Traffic(Struct):
     requests: int = 0
     bytes_sent: int = 0
     bytes_received: int = 0

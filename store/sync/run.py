@@ -1,7 +1,8 @@
 """What the steps of one sync share."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from memkit.store.erasure.records import is_erasure
 from memkit.store.errors import Damaged
@@ -11,15 +12,14 @@ from memkit.store.sync import segment
 from memkit.store.sync.ledger import Ledger
 from memkit.store.sync.remote import Channel, Oversized, Traffic
 from memkit.store.sync.segment import NewerSegment, Segment
-from memkit.store.sync.strays import Finds, Leftover
+from memkit.store.sync.strays import Inventory, Leftover
 
-# How a problem starts that is mended at once, so that no later sync would find it again.
+# Problems that begin so were mended at once. They are kept until shown, since no sync finds them again.
 LOSS = "the remote has lost"
 _KEPT_BYTES_MAX = 128 * 1024 * 1024
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(Struct, frozen=True):
     """Limits a sync to some of a space's records, and the erasures that touch them."""
 
     # The local records that may leave.
@@ -27,8 +27,7 @@ class Part:
     accepts: Callable[[Record], bool]
 
 
-@dataclass
-class Report:
+class SyncReport(Struct):
     """Counts are of records."""
 
     pulled: int = 0
@@ -38,27 +37,25 @@ class Report:
     behind: int = 0
     # Objects that others name, and that are absent or not whole.
     objects_missing: int = 0
-    # Blobs: deleted here for an erasure; kept until someone confirms one.
+    # Blobs that an incoming erasure deleted here, and those kept until someone confirms it.
     blobs_erased: int = 0
     blobs_to_confirm: int = 0
     # Objects, and stray copies of objects, that were deleted from the remote for holding erased text.
     objects_cleared: int = 0
     copies_cleared: int = 0
-    # The places that still hold some, or may.
-    leftovers: list[Leftover] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
+    leftovers: list[Leftover] = []
+    problems: list[str] = []
     traffic: Traffic = field(default_factory=Traffic)
 
 
-class Run:
+class SyncRun:
     def __init__(self, space: Space, channel: Channel, ledger: Ledger, part: Part | None) -> None:
         self.space, self.channel, self.ledger, self.part = space, channel, ledger, part
-        self.report = Report(traffic=channel.traffic)
+        self.report = SyncReport(traffic=channel.traffic)
         self.heads: list[str] = []
         # Every name in `segments/`, if they were listed.
         self.listing: list[str] | None = None
-        # What a search for erased text found, if there was one.
-        self.finds: Finds | None = None
+        self.inventory: Inventory | None = None
         # Segments that could not be read, by cause.
         self.absent: set[str] = set()
         self.damaged: set[str] = set()

@@ -8,9 +8,10 @@ from datetime import timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
 from memkit.store.errors import MemkitError, UsageError
 from memkit.store.sync.remote import NAMES_MAX, RemoteError
-from memkit.store.sync.s3_access import Access
 
 if TYPE_CHECKING:
     from obstore.store import S3Store
@@ -25,6 +26,18 @@ _NO_LIBRARY = (
     "S3 remotes need the obstore and boto3 packages. Install memkit again with its `s3` extra, "
     "or run `pip install obstore boto3` in its environment."
 )
+
+
+class Access(msgspec.Struct, frozen=True, omit_defaults=True):
+    """How a bucket was reached. It is remembered with the remote, and holds no credential."""
+
+    # None for Amazon.
+    endpoint: str | None = None
+    region: str | None = None
+    # None for the default profile.
+    profile: str | None = None
+    # The keys came from variables, so variables go on outranking the profile.
+    keys_in_environment: bool = False
 
 
 class S3Remote:
@@ -60,8 +73,8 @@ class S3Remote:
         # obstore reads the environment for itself, and only a setting that is given outranks that.
         if endpoint is None and any(name.startswith("AWS_ENDPOINT") for name in os.environ):
             endpoint = f"https://s3.{region}.amazonaws.com"
-        endpoints: dict[str, Any] = (
-            {"endpoint": endpoint, "aws_endpoint_url_s3": endpoint} if endpoint else {}
+        endpoints: dict[str, Any] = dict.fromkeys(
+            ("endpoint", "aws_endpoint_url_s3") if endpoint else (), endpoint
         )
         return S3Store(
             self._name,

@@ -1,6 +1,5 @@
 """A segment: records, the small blobs that they need, and the segments that came before."""
 
-from dataclasses import dataclass, field
 from typing import Annotated
 
 import msgspec
@@ -46,14 +45,13 @@ class _Header(msgspec.Struct):
     large: Annotated[list[Hash], msgspec.Meta(max_length=_BLOBS_MAX)]
 
 
-@dataclass
-class Segment:
-    parents: list[str] = field(default_factory=list)
+class Segment(msgspec.Struct):
+    parents: list[str] = []
     # Segments that were deleted or lost, and that no reader should wait for.
-    replaces: list[str] = field(default_factory=list)
-    records: list[Record] = field(default_factory=list)
-    bundled: dict[str, bytes] = field(default_factory=dict)
-    large: set[str] = field(default_factory=set)
+    replaces: list[str] = []
+    records: list[Record] = []
+    bundled: dict[str, bytes] = {}
+    large: set[str] = set()
 
     def encode(self, space: str) -> bytes:
         lengths = [len(content) for content in self.bundled.values()]

@@ -1,11 +1,11 @@
 """Files on a remote that sync did not put where they are, such as the copies that Dropbox leaves."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 
-@dataclass(frozen=True)
-class Stray:
+class Stray(Struct, frozen=True):
     # Relative to the remote, or absolute if it lies outside.
     path: str
     size: int
@@ -26,21 +26,18 @@ class Stray:
         return self.path.rpartition("/")[2]
 
 
-@dataclass(frozen=True)
-class Leftover:
+class Leftover(Struct, frozen=True):
     """A place on a remote that holds erased text, or may."""
 
     path: str
     reason: str
 
 
-@dataclass
-class Finds:
+class Inventory(Struct):
     """What a search of a whole remote found of one space."""
 
     # The names of the objects that are in their right place.
-    segments: list[str] = field(default_factory=list)
-    blobs: list[str] = field(default_factory=list)
-    strays: list[Stray] = field(default_factory=list)
-    # Folders that could not be searched.
-    unsearched: list[Leftover] = field(default_factory=list)
+    segments: list[str] = []
+    blobs: list[str] = []
+    strays: list[Stray] = []
+    unsearched: list[Leftover] = []

@@ -14,9 +14,9 @@ from pathlib import Path
 
 from memkit.store.erasure.masking import mask_again
 from memkit.store.store import Store
-from memkit.tools.admin.erase.run import Erasure
+from memkit.tools.admin.erase.run import erase, preview_target
 from memkit.tools.admin.erase.targets import Conversation, ExactText
-from memkit.tools.admin.fsck.checkup import check_store
+from memkit.tools.admin.fsck import FsckRequest, check_store
 from memkit.tools.capture.live import capture_all
 
 
@@ -37,12 +37,12 @@ def main(home, scratch):
     print(f"{len(files):,} files, {total / 1e6:.0f} MB")
     capture_all(store)
     with timed("fsck", total):
-        assert check_store(store).ok
+        assert check_store(store, FsckRequest()).ok
     first, second, *_ = sorted(home.glob(".claude/projects/*/*-*-*.jsonl"))
     sample = [file.read_bytes() for file in files[:: max(1, len(files) // 50)]]
     for label, target in (("text", ExactText(first.stem)), ("conversation", Conversation(second.stem))):
         with timed(f"erase a {label}", total):
-            assert Erasure(store, target).carry_out().transcripts
+            assert erase(store, preview_target(store, target)).transcripts
         with timed(f"mask again, after a {label}", sum(map(len, sample))):
             for content in sample:
                 list(mask_again(store.history.erasures().marks, [content]))

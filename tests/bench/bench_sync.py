@@ -97,7 +97,7 @@ def main(folder, replicas, events):
         measure(f"Send {label}", ann, remote)
         measure("Fetch that", bob, remote)
     with ann.project(1).write(Actor("ann")) as writer:
-        erasing.erase(ann, [(writer, erasing.Cuts(whole={records[0].blobs[0]}))], discard_caches)
+        erasing.erase(ann, [(writer, erasing.Redactions(whole={records[0].blobs[0]}))], discard_caches)
     measure("Send an erasure of 1 event", ann, remote)
     measure("Fetch that", bob, remote)
     measure("Idle again", bob, remote)

@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from memkit.store.store import Store
-from memkit.tools.clients.install import plan_install
+from memkit.tools.clients.plans import plan_install
 from memkit.tools.clients.status import registration_states
 from memkit.tools.clients.wording import plan_lines
 
@@ -44,6 +43,7 @@ def test_a_program_that_gives_no_version_is_named(machine):
 
 
 def test_installing_again_follows_the_version_both_ways(machine):
+    machine.add_program()
     for version, events in (("2.1.0", ALL), ("1.0.60", ALL[1:4]), ("2.1.0", ALL)):
         put_claude(machine, f"{version} (Claude Code)")
         shown = connect(machine)
@@ -52,13 +52,14 @@ def test_installing_again_follows_the_version_both_ways(machine):
 
 
 def test_the_server_goes_into_a_legacy_settings_file_while_that_exists(machine):
+    machine.add_program()
     usual, legacy = machine.home / ".claude.json", machine.home / ".claude/.config.json"
     connect(machine)
     legacy.write_text(before := '{"numStartups": 3}')
-    state = registration_states(Store(machine.store))["claudeCode"]
+    state = registration_states(machine.store)["claudeCode"]
     assert state.state == "missing" and "~/.claude/.config.json" in state.diagnosis
     connect(machine)
     assert list(json.loads(legacy.read_text())["mcpServers"]) == ["memkit"] and not usual.exists()
-    assert registration_states(Store(machine.store))["claudeCode"].state == "exact"
+    assert registration_states(machine.store)["claudeCode"].state == "exact"
     machine.run("uninstall", "--yes")
     assert legacy.read_text() == before

@@ -14,8 +14,7 @@ import pytest
 
 from memkit.store.disk import Disk
 from memkit.store.errors import MemkitError
-from memkit.store.store import Store
-from memkit.tools.clients import install, jsonc
+from memkit.tools.clients import jsonc, plans
 from memkit.tools.clients.status import registration_states
 from support.machine import CHECKOUT, MEMKIT
 
@@ -71,7 +70,7 @@ def connect(machine, *options, **more):
 
 
 def states(machine):
-    return registration_states(Store(machine.store))
+    return registration_states(machine.store)
 
 
 def test_install_then_uninstall_leaves_the_home_as_it_was_and_keeps_the_data(machine, home):
@@ -112,6 +111,7 @@ def test_nothing_is_written_without_agreement(machine, home):
 
 
 def test_a_project_chosen_at_the_prompt_is_never_archived_and_the_rest_is_searchable(machine):
+    machine.add_program()
     machine.add_samples()
     listed = machine.run("install", "--dry-run").stdout.splitlines()
     number = next(line.split()[0] for line in listed if "/home/dev/src/shop (" in line)
@@ -168,6 +168,7 @@ def test_the_clients_own_overrides_are_honoured_and_passed_on(machine):
 
 
 def test_an_upgrade_keeps_positions_and_what_the_user_tuned(machine, home):
+    machine.add_program()
     connect(machine)
     with (home / ".codex/config.toml").open("a", newline="") as config:
         config.write("tool_timeout_sec = 90\r\n")
@@ -190,6 +191,7 @@ def test_an_upgrade_keeps_positions_and_what_the_user_tuned(machine, home):
 
 
 def test_disable_keeps_the_program_and_what_other_clients_share(machine, home):
+    machine.add_program()
     connect(machine)
     result = machine.json("disable", "--client", "pi", "--yes")
     assert result["registrations"] == dict.fromkeys(ALL, "exact") | {"pi": "missing"}
@@ -202,6 +204,7 @@ def test_disable_keeps_the_program_and_what_other_clients_share(machine, home):
 
 
 def test_uninstall_keeps_the_program_while_an_edited_entry_still_starts_it(machine, home):
+    machine.add_program()
     connect(machine)
     file = home / ".pi/agent/mcp.json"
     file.write_text(edited := file.read_text().replace('"text"', '"text", "--profile", "team"'))
@@ -214,6 +217,7 @@ def test_uninstall_keeps_the_program_while_an_edited_entry_still_starts_it(machi
 
 
 def test_without_its_ledger_uninstall_breaks_no_client_and_install_takes_the_entries_over(machine, home):
+    machine.add_program()
     connect(machine, "--client", "claude-code")
     (home / ".config/memkit/clients.json").unlink()
     assert "no record of adding it" in machine.run("uninstall", "--yes", code=1).stdout
@@ -224,6 +228,7 @@ def test_without_its_ledger_uninstall_breaks_no_client_and_install_takes_the_ent
 
 
 def test_a_broken_registration_is_diagnosed_and_install_repairs_it(machine, home):
+    machine.add_program()
     assert {state.state for state in states(machine).values()} == {"missing"}
     connect(machine)
     assert "trust them" in states(machine)["codex"].diagnosis
@@ -251,18 +256,18 @@ class FailingDisk(Disk):
 def test_a_failure_at_any_step_rolls_everything_back(machine, home, failing):
     before = tree(home, but=())
     with pytest.raises(OSError, match="full"):
-        install.install(
-            install.plan_install(machine.store), FailingDisk(failing, OSError(errno.ENOSPC, "full"))
+        plans.apply_install(
+            plans.plan_install(machine.store), FailingDisk(failing, OSError(errno.ENOSPC, "full"))
         )
     assert tree(home, but=()) == before
 
 
 def test_settings_saved_by_a_client_in_the_meantime_are_not_overwritten(machine, home):
-    plan = install.plan_install(machine.store)
+    plan = plans.plan_install(machine.store)
     write(home / ".gemini/settings.json", '{"theme": "light"}')
     before = tree(home, but=())
     with pytest.raises(MemkitError, match="changed by another program"):
-        install.install(plan, Disk())
+        plans.apply_install(plan, Disk())
     assert tree(home, but=()) == before
 
 
@@ -305,6 +310,7 @@ def test_a_memkit_that_a_package_manager_keeps_is_registered_where_it_is(machine
 
 
 def test_mooncites_folders_are_adopted_unless_declined(machine):
+    machine.add_program()
     (machine.home / "exports").mkdir()
     sources = [{"origin": "chatgpt", "root": str(machine.home / name)} for name in ("exports", "gone")]
     write(machine.home / ".config/mooncite/sources.json", json.dumps({"version": 1, "sources": sources}))

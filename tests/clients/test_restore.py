@@ -12,7 +12,7 @@ from memkit.store.blobs import hash_of
 from memkit.store.record import Actor
 from memkit.store.snapshot import Snapshot, Source, add_snapshot
 from memkit.store.store import Store
-from memkit.tools.admin.restore.write import restore
+from memkit.tools.admin.restore.write import RestoreRequest, restore
 from support.machine import SAMPLES
 
 CLAUDE = "11111111-1111-4111-8111-111111111111"
@@ -61,7 +61,10 @@ def test_every_clients_conversation_comes_back_byte_for_byte_with_what_it_needs(
     ]
     for session, command, expected in cases:
         delete_transcripts(captured)
-        assert f"cd /home/dev/src/shop && {command}" in restore(Store(captured.store), session).command
+        assert (
+            f"cd /home/dev/src/shop && {command}"
+            in restore(Store(captured.store), RestoreRequest(session)).command
+        )
         assert restored_files(captured) == expected
         assert all(time.time() - (captured.home / name).stat().st_mtime < 3600 for name in expected)
 
@@ -69,7 +72,7 @@ def test_every_clients_conversation_comes_back_byte_for_byte_with_what_it_needs(
 def test_files_that_a_client_moved_aside_or_compressed_return_to_where_it_resumes_them(captured):
     delete_transcripts(captured)
     for session in ("01a2ac76-e589", "01a2ac78-7ecf", "01a2ac78-a56a"):
-        restore(Store(captured.store), session)
+        restore(Store(captured.store), RestoreRequest(session))
     [(moved, plain)] = samples(".codex/archived_sessions/*").items()
     [(zst, packed)] = samples(".codex/**/*.zst").items()
     [(gz, zipped)] = samples(".omp/**/*.gz").items()

@@ -26,7 +26,6 @@ from memkit.projections.cache import discard_caches
 from memkit.store.disk import Disk
 from memkit.store.erasure import erasing
 from memkit.store.store import Store
-from memkit.tools.admin.erase.run import Erasure
 from memkit.tools.admin.erase.targets import ExactText
 from memkit.tools.admin.rebuild import rebuild
 from memkit.tools.common import settings
@@ -35,10 +34,11 @@ from memkit.tools.faces.mcp.spec import Call
 from memkit.tools.history import background
 from memkit.tools.history.arguments import RecallRequest
 from memkit.tools.history.recall import recall
-from memkit.tools.history.refresh import Progress, Refresher
+from memkit.tools.history.refresh import Refresher
 from memkit.tools.sync.operations import sync_project
 from memkit.tools.team.principal import Principal
 from memkit.tools.team.projects import resolve_project
+from support.erasing import erase_from
 from support.history import Chat
 from support.learned import GLOBAL, UNANCHORED
 from support.team import Caller, numbered
@@ -128,7 +128,7 @@ class Worker:
         assert word in tools["memkit_memory_recall"].run(Call({"query": word})).text
 
     def rebuild(self, word):
-        rebuild(self.store, Progress())
+        rebuild(self.store)
 
     def delete_cache(self, word):
         with self.no_sync_during_deletion(fcntl.LOCK_EX):
@@ -144,7 +144,7 @@ class Worker:
     def erase(self, word):
         self.chat.user(f"Please forget {word} soon")
         self.agent.record(f"Leaked {word}")
-        Erasure(self.store, ExactText(word)).carry_out()
+        erase_from(self.store, ExactText(word))
         self.note("erased", word)
         assert not recall(self.store, RecallRequest(word)).candidates and not self.agent.found(word)
 

@@ -10,7 +10,7 @@ import pytest
 
 from memkit.projections.team.event import read_body
 from memkit.store.store import Store
-from memkit.tools.admin.fsck.checkup import check_store
+from memkit.tools.admin.fsck import FsckRequest, check_store
 from memkit.tools.history.arguments import RecallRequest
 from memkit.tools.history.recall import recall
 from memkit.tools.learned.switch import set_enabled
@@ -45,7 +45,7 @@ def answers(store_path, shop):
 def check_copy(copy, shop, recorded_before):
     agent = Caller.owner(copy, shop)
     assert agent.brief() and agent.timeline() and recall(agent.store, RecallRequest("answer")).outcome
-    damage = check_store(agent.store).damage
+    damage = check_store(agent.store, FsckRequest()).damage
     events = {record.data["id"]: record for record in agent.space.records() if record.kind == "event"}
     assert {numbered(int(word, 36)) for word in recorded_before} <= set(events)
     hurt = {name for name, record in events.items() if read_body(agent.space, record)[1] == "damaged"}

@@ -27,6 +27,7 @@ STORIES = [
     "write sync teammate_erases | sync",
     "write record | back_up",
     "write lose_tip | repair write",
+    "talk capture | purge",
 ]
 # The operation marked `!` is killed, and another process then repeats its work or builds on it.
 KILLS = [

@@ -7,7 +7,8 @@ import pytest
 
 from memkit.store.disk import Disk
 from memkit.store.store import Store
-from memkit.tools.admin.erase.run import Erasure
+from memkit.tools.admin.erase.run import erase as carry_out
+from memkit.tools.admin.erase.run import preview_target
 from memkit.tools.admin.erase.targets import Conversation, ExactText
 from support.erasing import Transcript, assert_sound, holding, is_found
 from support.history import recalled
@@ -88,13 +89,13 @@ def test_a_write_after_the_preview_is_covered_without_reading_the_old_files_agai
     machine.run("capture")
     bystanders = [machine.store / path for path in holding(machine.store, "bystander") if "blobs" in path]
     target = ExactText("Quokka7Zephyr") if by == "text" else Conversation(talk.session)
-    erasure = Erasure(Store(machine.store, disk), target)
+    preview = preview_target(store := Store(machine.store, disk), target)
     assert len(bystanders) == 5 and all(disk.reads[path] for path in bystanders)
 
     talk.fork().say("only in the fork")
     talk.say("once more, Quokka7Zephyr")
     machine.run("capture")
     disk.reads.clear()
-    assert len(erasure.carry_out().transcripts) == 2
+    assert len(carry_out(store, preview).transcripts) == 2
     assert not any(disk.reads[path] for path in bystanders)
     assert is_found(machine.store, "only in the fork") and holding(machine.store, "Quokka7Zephyr") == []

@@ -12,9 +12,10 @@ from memkit.store.erasure.masking import mask_again
 from memkit.store.errors import UsageError
 from memkit.store.store import Store
 from memkit.tools.admin.erase.needle import Needle
-from memkit.tools.admin.erase.run import Erasure
+from memkit.tools.admin.erase.run import erase as carry_out
+from memkit.tools.admin.erase.run import preview_target
 from memkit.tools.admin.erase.targets import ExactText
-from memkit.tools.admin.fsck.checkup import check_store
+from memkit.tools.admin.fsck import FsckRequest, check_store
 from support.erasing import Transcript, assert_sound, erase, hits, holding, is_found, locator, outcome
 from support.learned import Learner
 from support.team import Caller
@@ -221,10 +222,10 @@ def test_a_crash_at_any_step_leaves_it_untouched_or_hidden_and_then_gone(machine
     for steps in range(1000):
         path = shutil.copytree(machine.store, tmp_path / f"store-{steps}")
         disk = DyingDisk()
-        erasure = Erasure(Store(path, disk), ExactText(MARKER))
+        preview = preview_target(store := Store(path, disk), ExactText(MARKER))
         disk.steps_left = steps
         try:
-            erasure.carry_out()
+            carry_out(store, preview)
             break
         except Killed:
             store = Store(path)
@@ -245,7 +246,7 @@ def test_a_crash_at_any_step_leaves_it_untouched_or_hidden_and_then_gone(machine
         else:
             machine.run("--store", path, "log")
         assert holding(path, MARKER) == []
-        checkup = check_store(store)
+        checkup = check_store(store, FsckRequest())
         assert checkup.ok and {note.code for note in checkup.notes} <= {"tip"}, checkup
         assert [
             sum(r.kind == "erasure" for r in s.records()) for s in store.spaces() if s.name != "library"

@@ -1,16 +1,18 @@
 import gc
 import os
 import shutil
+from collections import Counter
+from contextlib import contextmanager
 
 import pytest
 
 from memkit.store.errors import Damaged, StoreUnavailable
+from memkit.store.progress import Progress
 from memkit.store.record import Actor
 from memkit.store.store import Store
-from memkit.tools.admin.erase.run import Erasure, confirm_erasures, waiting_erasures
+from memkit.tools.admin.erase.run import confirm_erasures, preview_confirm, preview_target
 from memkit.tools.admin.erase.targets import Event, ExactText, Unhealed
-from memkit.tools.admin.fsck.checkup import check_store
-from memkit.tools.admin.fsck.donors import donors_at
+from memkit.tools.admin.fsck import FsckRequest, check_store
 from support.erasing import Transcript, assert_sound, contents, erase, holding, is_found, locator, outcome
 from support.team import Caller, copy_records
 
@@ -44,7 +46,7 @@ def talk(machine):
 
 def repair(path, *places):
     store = Store(path)
-    return check_store(store, donors_at(store, list(map(str, places)), print))
+    return check_store(store, FsckRequest(True, list(map(str, places))))
 
 
 def readable(path):
@@ -77,7 +79,7 @@ def test_harm_to_any_file_is_named_costs_only_that_and_heals_from_a_backup(machi
     for number, file in enumerate(files):
         path = shutil.copytree(machine.store, tmp_path / f"store-{number}")
         harm(path / file)
-        checkup, left = check_store(Store(path)), readable(path)
+        checkup, left = check_store(Store(path), FsckRequest()), readable(path)
         assert str(file) in [problem.path for problem in checkup.damage + checkup.notes], file
         assert checkup.ok == (file.suffix == ".tip"), file
         assert left.items() <= whole.items()
@@ -173,7 +175,7 @@ def test_an_erasure_from_a_teammate_keeps_the_blobs_of_a_lost_record(machine, ta
     team.record("The only copy")
     lose_last_record(team.space)
     copy_records(other.space(team.space.name), team.space)
-    confirm_erasures(team.store, waiting_erasures(team.store))
+    confirm_erasures(team.store, preview_confirm(team.store))
     assert holding(machine.store / "projects", "To be erased") == []
     assert blob_holding(machine.store, "The only copy")
 
@@ -190,11 +192,18 @@ def test_a_snapshot_that_claims_a_huge_size_does_not_stop_an_erasure(machine, ta
 
 
 def test_checking_and_erasing_tell_how_far_they_are(machine, talk):
-    steps = []
-    check_store(Store(machine.store), progress=lambda *step: steps.append(step))
-    Erasure(Store(machine.store), ExactText(MARKER), lambda *step: steps.append(step))
-    assert {"Checking history", "Searching transcripts"} <= {name for name, _, _ in steps}
-    assert all(0 <= done < total for _, done, total in steps)
+    totals, done = Counter(), Counter()
+
+    class Counting(Progress):
+        @contextmanager
+        def step(self, name, total, *, in_bytes=False):
+            totals[name] += total
+            yield lambda amount: done.update({name: amount})
+
+    check_store(Store(machine.store), FsckRequest(), Counting())
+    preview_target(Store(machine.store), ExactText(MARKER), Counting())
+    assert done["Checking history"] and done["Searching transcripts"]
+    assert done == totals
 
 
 def test_text_cannot_be_erased_past_a_damaged_blob_until_that_is_given_up(machine, talk):
@@ -215,7 +224,7 @@ def test_the_text_of_a_lost_snapshot_comes_back_from_the_live_file(machine, talk
     assert "erase --damaged" in repair(machine.store).advice[-1]
     talk.path.unlink()
     erase(machine.store, Unhealed())
-    assert check_store(Store(machine.store)).ok
+    assert check_store(Store(machine.store), FsckRequest()).ok
     assert is_found(machine.store, "talk of the walrus") and is_found(machine.store, "talk of the otter")
 
 
@@ -231,7 +240,7 @@ def test_a_torn_tail_and_an_unknown_kind_are_notes(machine, talk):
         log.write(b'{"id":"12')
     with store.history.write(Actor()) as writer:
         writer.add("from-the-future")
-    checkup = check_store(store)
+    checkup = check_store(store, FsckRequest())
     assert checkup.ok and {note.code for note in checkup.notes} == {"bad_bytes", "unknown_kind"}
 
 
@@ -267,11 +276,11 @@ def test_harm_to_any_cache_file_heals_unasked_or_is_found_by_fsck(machine, talk,
     for kind in [kind for kind in cache_files() if kind[0].startswith("history") and "-" not in kind[1]]:
         harm(cache_files()[kind])
         if harm is flip:
-            assert check_store(Store(machine.store)).ok
+            assert check_store(Store(machine.store), FsckRequest()).ok
         assert is_found(machine.store, "talk of the otter"), kind
 
 
 def test_fsck_finds_and_drops_a_silently_damaged_index(machine, talk):
     flip(max((machine.store / "cache").glob("history.*/**/*.pos"), key=os.path.getsize))
-    assert [note.code for note in check_store(Store(machine.store)).notes] == ["cache"]
+    assert [note.code for note in check_store(Store(machine.store), FsckRequest()).notes] == ["cache"]
     assert_sound(machine.store)

@@ -68,11 +68,11 @@ def test_a_file_or_folder_that_may_not_be_read_is_tried_again(machine, monkeypat
     with monkeypatch.context() as patch:
         patch.setattr(os, "open", refusing(os.open, closed_file.path.name))
         patch.setattr(os, "scandir", refusing(os.scandir, closed_folder.path.parent.name))
-        report = status(store).status
+        report = status(store)
     reasons = [group.reason for group in report.error_groups]
     assert reasons == ["source_discovery_failure", "source_read_or_parse_failure"]
     assert report.evidence_spans == 1
-    report = status(store).status
+    report = status(store)
     assert (report.outcome, report.evidence_spans) == ("ready", 3)
 
 

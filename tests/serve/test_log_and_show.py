@@ -10,7 +10,7 @@ from memkit.store.blobs import hash_of
 from memkit.store.disk import Disk
 from memkit.store.record import Actor
 from memkit.store.store import Store
-from memkit.tools.admin.records.listing import Selection, entries
+from memkit.tools.admin.records.listing import LogRequest, log
 from support.machine import MEMKIT
 from support.team import Caller
 
@@ -39,7 +39,7 @@ def add_conversation(machine, folder, identity=None):
 
 
 def listed(machine, cwd, **selection):
-    return [entry.record for entry in entries(Store(machine.store), cwd, Selection(**selection))]
+    return [entry.record for entry in log(Store(machine.store), LogRequest(cwd=cwd, **selection))]
 
 
 def test_a_repository_lists_its_events_and_anywhere_else_lists_everything(machine, shop):
@@ -97,7 +97,7 @@ def test_the_newest_record_is_listed_without_reading_the_rest(machine):
         for _ in range(3000):
             writer.add("future.note")
     disk = Counting()
-    assert next(entries(Store(machine.store, disk), machine.home, Selection())).record.clock == 3000
+    assert next(log(Store(machine.store, disk), LogRequest())).record.clock == 3000
     assert disk.byte_count < 20_000
 
 

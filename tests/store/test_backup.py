@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from memkit.store.backup import back_up
+from memkit.store.backup import copy_store
 from memkit.store.blobs import hash_of
 from memkit.store.disk import Disk
 from memkit.store.erasure import erasing
@@ -78,7 +78,7 @@ def test_a_folder_that_exists_or_lies_in_the_store_is_refused(machine, store):
 
 def test_a_change_to_any_file_fails_the_recheck(machine, store):
     folder, disk = machine.home / "copy", Disk()
-    back_up(store, folder)
+    copy_store(store, folder)
 
     def recheck():
         verify(disk, folder, read_manifest(disk, folder / "manifest.json"))
@@ -114,7 +114,7 @@ def test_a_backup_taken_during_writes_holds_all_that_was_acknowledged_before_it(
     try:
         for number in range(3):
             before = set(acknowledged)
-            back_up(store, machine.home / f"copy{number}")
+            copy_store(store, machine.home / f"copy{number}")
             assert before <= texts(Store(machine.home / f"copy{number}"))
     finally:
         stop.set()
@@ -142,10 +142,10 @@ def test_text_erased_during_the_copy_is_not_in_the_backup(machine, store, nth):
     def erase():
         other = Store(store.path)
         with other.history.write(Actor()) as writer:
-            erasing.erase(other, [(writer, erasing.Cuts(whole={doomed}))], lambda *_: None)
+            erasing.erase(other, [(writer, erasing.Redactions(whole={doomed}))], lambda *_: None)
 
     folder = machine.home / "copy"
-    back_up(Store(store.path, Interrupting(nth, erase)), folder)
+    copy_store(Store(store.path, Interrupting(nth, erase)), folder)
     assert doomed not in [path.name for path in files(folder)]
     assert Store(folder).history.erasures().is_whole(doomed)
     assert "first of projects/7" in texts(Store(folder))
@@ -156,8 +156,8 @@ def test_a_full_disk_leaves_no_half_backup(machine, store):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with pytest.raises(OSError, match="No space"):
-        back_up(Store(store.path, Interrupting(5, fail)), machine.home / "copy")
-    assert back_up(store, machine.home / "copy").records == 3
+        copy_store(Store(store.path, Interrupting(5, fail)), machine.home / "copy")
+    assert copy_store(store, machine.home / "copy").records == 3
 
 
 def test_a_damaged_store_is_copied_but_not_confirmed(machine, store):
@@ -172,5 +172,5 @@ def test_a_read_only_store_is_backed_up_untouched(machine, store):
         lock.unlink()
     store.path.chmod(0o500)
     before = files(store.path)
-    assert back_up(store, machine.home / "copy").records == 3
+    assert copy_store(store, machine.home / "copy").records == 3
     assert files(store.path) == before

@@ -5,7 +5,7 @@ import pytest
 from memkit.projections.cache import discard_caches
 from memkit.store.blobs import hash_of
 from memkit.store.erasure import erasing
-from memkit.store.erasure.erasing import Cuts
+from memkit.store.erasure.erasing import Redactions
 from memkit.store.erasure.filler import Range
 from memkit.store.erasure.marks import AllMarks, Copies, Holder, Marks, fingerprint
 from memkit.store.erasure.masking import mask_again
@@ -28,7 +28,7 @@ def store_with_note(path, replica="a" * 16):
 
 def erase(store, **cuts):
     with store.history.write(Actor("eraser")) as writer:
-        erasing.erase(store, [(writer, Cuts(**cuts))], discard_caches)
+        erasing.erase(store, [(writer, Redactions(**cuts))], discard_caches)
 
 
 def stored(store):

@@ -12,6 +12,7 @@ from memkit.store.blobs import hash_of, unpack
 from memkit.store.erasure import erasing
 from memkit.store.erasure.filler import Range
 from memkit.store.errors import MemkitError
+from memkit.store.purge import purge
 from memkit.store.record import Actor
 from memkit.store.store import Store
 from memkit.store.sync import segment
@@ -166,7 +167,9 @@ class World:
             self.promise("an erasure is whole or absent", _is_erased_or_not, names, word)
             with replica.space.write(ACTOR) as writer:
                 starts = {name: replica.space.read(name).index(word.encode()) for name in names}
-                cuts = erasing.Cuts(ranges={name: [Range(at, at + len(word))] for name, at in starts.items()})
+                cuts = erasing.Redactions(
+                    ranges={name: [Range(at, at + len(word))] for name, at in starts.items()}
+                )
                 erasing.erase(replica.store, [(writer, cuts)], discard_caches)
         self._promise_erased(replica, STORE)
 
@@ -209,11 +212,18 @@ class World:
     def back_up(self):
         store = self.replica().store
         place = f"backups/{len(self.disk.trace)}"
-        backup.back_up(store, self.root / place)
+        backup.copy_store(store, self.root / place)
         self.promise("a backup lasts", _is_backup, place)
         for space in store.spaces():
             ids = {record.id for record in space.records()}
             self.promise("a backup holds every record", _has_records, place, space.name, ids)
+
+    def purge(self):
+        """It withdraws what earlier operations promised."""
+        self.disk.trace[:] = [step for step in self.disk.trace if not isinstance(step, Promise)]
+        self.disk.start = min(self.disk.start, len(self.disk.trace))
+        purge(self.replica().store, ["history"], ACTOR, discard_caches)
+        self.promise("purged blobs are gone", lambda root: not any(_open(root).history.blobs.names()))
 
     def lose_tip(self):
         for file in self.replica().space.log.files():

@@ -7,8 +7,8 @@ import msgspec
 import zstandard
 
 from memkit.store.store import Store
-from memkit.tools.admin.erase.run import Erasure
-from memkit.tools.admin.fsck.checkup import check_store
+from memkit.tools.admin.erase import run
+from memkit.tools.admin.fsck import FsckRequest, check_store
 from memkit.tools.history.arguments import InspectRequest, RecallRequest
 from memkit.tools.history.inspect import inspect
 from memkit.tools.history.recall import recall
@@ -72,8 +72,13 @@ class Transcript:
         self.path.write_bytes(b"".join(map(self.line, self.records)))
 
 
+def erase_from(store, target):
+    preview = run.preview_target(store, target)
+    return preview if preview.is_empty else run.erase(store, preview)
+
+
 def erase(store_path, target):
-    return Erasure(Store(store_path), target).carry_out()
+    return erase_from(Store(store_path), target)
 
 
 def hits(store_path, query):
@@ -95,5 +100,5 @@ def outcome(store_path, evidence_id):
 
 
 def assert_sound(store_path):
-    checkup = check_store(Store(store_path))
+    checkup = check_store(Store(store_path), FsckRequest())
     assert (checkup.damage, checkup.notes) == ([], []), checkup

@@ -51,7 +51,7 @@ class Replica:
     def erase(self, word, whole=False):
         """Returns whether any note held the word."""
         with self.space.write(self.actor) as writer:
-            cuts = erasing.Cuts()
+            cuts = erasing.Redactions()
             for name in {record.blobs[0] for record in self.notes()}:
                 if (at := self.space.read(name).find(word.encode())) < 0:
                     continue

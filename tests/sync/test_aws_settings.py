@@ -10,8 +10,7 @@ import zstandard
 
 from memkit.store.store import Store
 from memkit.store.sync import aws
-from memkit.store.sync.s3 import S3Remote
-from memkit.store.sync.s3_access import Access
+from memkit.store.sync.s3 import Access, S3Remote
 from memkit.tools.sync.operations import sync_project
 from support.inprocess import Desk
 from support.mock_s3 import MockS3

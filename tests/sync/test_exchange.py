@@ -12,9 +12,9 @@ from memkit.store.errors import Busy
 from memkit.store.fsck import check
 from memkit.store.record import CLOCK_MAX, Actor, seal
 from memkit.store.sync import incoming, look, pull, segment
-from memkit.store.sync.donor import RemoteDonor
 from memkit.store.sync.folder import MARKER
 from memkit.store.sync.remote import RemoteError
+from memkit.store.sync.repair_source import RemoteSource
 from memkit.store.sync.segment import Segment
 from support.replicas import PREFIX, Interrupted, Replica, every_byte, folder_remote, plant
 
@@ -370,11 +370,11 @@ def test_a_damaged_record_is_not_sent_and_a_remote_heals_it(ann, bob, remote):
     log = ann.space.log.files()[0].path
     log.write_bytes(log.read_bytes().replace(second.id.encode(), b"0" * 64, 1))
     ann.space.blobs.path(third.blobs[0]).write_bytes(b"rot")
-    donor = RemoteDonor(lambda: remote, {PREFIX: [PREFIX]}, pytest.fail)
+    source = RemoteSource(lambda: remote, [ann.space], pytest.fail)
     with ann.space.write(ann.actor) as writer:
-        assert repair.restore_records(writer, [donor]) == 1
+        assert repair.restore_records(writer, [source]) == 1
         hurt = [finding for finding in check(ann.store).findings if finding.code == "blob"]
-        repair.restore_blobs(writer, [donor], hurt)
+        repair.restore_blobs(writer, [source], hurt)
     assert (ann.texts(), ann.damage()) == (["one", "two", LARGE, "four"], [])
 
     [fifth, _] = ann.write("five", "six")

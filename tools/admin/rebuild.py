@@ -5,9 +5,9 @@ from memkit.projections.cache import discard_caches
 from memkit.projections.evidence.cache import Evidence
 from memkit.projections.evidence.scope import Scope
 from memkit.projections.team.view import ask
+from memkit.store.progress import SILENT, Progress
 from memkit.store.store import Store
 from memkit.store.system import share_heaps
-from memkit.tools.history.refresh import Progress
 from memkit.tools.history.results import Result
 
 
@@ -18,18 +18,14 @@ class Rebuilt(Result, kw_only=True):
     generation: str
 
 
-def rebuild(store: Store, progress: Progress) -> Rebuilt:
+def rebuild(store: Store, progress: Progress = SILENT) -> Rebuilt:
     """Reads no transcript. The smaller caches are dropped, and rebuilt when next read."""
     store.create()
     discard_caches(store)
     share_heaps()
     evidence = store.shared(Evidence)
-    evidence.advanced = progress.indexed
-    progress.begin([], 0, evidence.unread_bytes(2**62))
-    try:
+    with progress.step("Indexing", evidence.unread_bytes(2**62), in_bytes=True) as evidence.advanced:
         spans, generation = evidence.view(lambda view: (Scope(view).span_count(), view.generation()))
-    finally:
-        progress.end()
     for project_id in store.project_ids():
         ask(store, project_id, None, lambda view: view.size)
     files = {(file.root, file.path) for file in store.shared(Archive).files()}

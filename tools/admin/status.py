@@ -2,31 +2,29 @@
 
 import os
 from collections import Counter
-from contextlib import suppress
-from pathlib import Path
 from typing import Literal
 
-from msgspec import UNSET, UnsetType, field
+from msgspec import UNSET, UnsetType, field, structs
 
 from memkit.projections.archive import Archive, ArchivedFile
 from memkit.projections.evidence.flaws import HIDES_TEXT, FileFlaw, file_flaws
 from memkit.projections.evidence.scope import Scope
 from memkit.projections.evidence.view import View
 from memkit.projections.formats.registry import ORIGINS
+from memkit.store.disk import folder_bytes
+from memkit.store.progress import SILENT, Progress
 from memkit.store.snapshot import path_text
 from memkit.store.store import Store
 from memkit.tools.capture.accounts import Account
 from memkit.tools.capture.roots import Root
-from memkit.tools.clients.status import registration_states
+from memkit.tools.clients.status import ClientState, registration_states
 from memkit.tools.common.text import cut_to_bytes, size
 from memkit.tools.history.excerpt import shown_path
 from memkit.tools.history.refresh import Coverage, Refresher
-from memkit.tools.history.render import (
-    next_text,
-    verdict,
-)
+from memkit.tools.history.render import next_text, verdict
 from memkit.tools.history.results import Next, Result, with_fresh_view
 from memkit.tools.learned.status import LearnedStatus, learned_status
+from memkit.tools.sync.status import RemoteStatus, sync_status
 
 _PROBLEMS_NAMED_MAX = 20
 _MEANINGS = {
@@ -43,7 +41,7 @@ class ErrorGroup(Result):
     fatal_count: int
 
 
-class Problem(Result):
+class FileProblem(Result):
     origin: str
     # Relative to its root.
     path: str
@@ -84,27 +82,49 @@ class Status(Result, kw_only=True):
     only_in_archive: int
     last_capture_at: str | None
     files_by_state: dict[str, int]
-    problems: list[Problem]
+    problems: list[FileProblem]
     # All of them; `problems` names the first twenty.
     problem_count: int
 
+    def origins(self) -> str:
+        return ", ".join(
+            f"{origin} {files}" for origin, files in self.source_files_by_origin.items() if files
+        )
 
-class Report(Result):
-    """The status, and what only the owner's terminal may show: full paths and error text."""
 
-    status: Status
+class OwnerStatus(Status, kw_only=True):
+    """Adds what only the owner may see: full paths, the text of errors, and remotes."""
+
     files: list[Account]
     error: str | None
+    remotes: list[RemoteStatus]
+    clients: list[ClientState]
+    not_in_json = ("clients",)
 
 
-def status(store: Store) -> Report:
-    report = with_fresh_view(store, lambda view, coverage: _report(store, view, coverage), everywhere=True)
-    report.status.registrations = {key: client.state for key, client in registration_states(store).items()}
-    report.status.learned_memory = learned_status(store) or UNSET
-    return report
+def status(store: Store) -> Status:
+    return _gather(store)[0]
 
 
-def _report(store: Store, view: View, coverage: Coverage) -> Report:
+def owner_status(store: Store, progress: Progress = SILENT) -> OwnerStatus:
+    store.shared(Refresher).progress = progress
+    result, files, error, clients = _gather(store)
+    return OwnerStatus(
+        **structs.asdict(result), files=files, error=error, remotes=sync_status(store), clients=clients
+    )
+
+
+def _gather(store: Store) -> tuple[Status, list[Account], str | None, list[ClientState]]:
+    result, files, error = with_fresh_view(
+        store, lambda view, coverage: _report(store, view, coverage), everywhere=True
+    )
+    clients = registration_states(store.path)
+    result.registrations = {key: client.state for key, client in clients.items()}
+    result.learned_memory = learned_status(store) or UNSET
+    return result, files, error, [client for client in clients.values() if client.is_found]
+
+
+def _report(store: Store, view: View, coverage: Coverage) -> tuple[Status, list[Account], str | None]:
     refresher = store.shared(Refresher)
     archived = [
         f for f in store.shared(Archive).files() if not view.rules.hides(f.origin, f.main_root or f.root)
@@ -117,19 +137,11 @@ def _report(store: Store, view: View, coverage: Coverage) -> Report:
     vanished = _vanished_roots(refresher.capture.roots, archived)
     files, groups = vanished + files, _error_groups(coverage, flaws, vanished)
     spans = Scope(view).span_count()
-    partial = (
-        coverage.is_capturing
-        or any(group.fatal_count for group in groups)
-        or any(counts[k] for k in HIDES_TEXT)
-    )
-    outcome: Literal["ready", "degraded", "unavailable"]
-    outcome = (
-        "degraded"
-        if (spans or coverage.is_capturing) and (partial or groups)
-        else "ready"
-        if spans
-        else "unavailable"
-    )
+    has_lost_text = any(group.fatal_count for group in groups) or any(counts[k] for k in HIDES_TEXT)
+    partial = coverage.is_capturing or has_lost_text
+    outcome: Literal["ready", "degraded", "unavailable"] = "ready" if spans else "unavailable"
+    if (spans or coverage.is_capturing) and (partial or groups):
+        outcome = "degraded"
     by_origin = Counter(origin for origin, *_ in {(f.origin, f.root, f.path) for f in archived})
     trees = [
         view.strand(row[0]).tree()
@@ -168,12 +180,12 @@ def _report(store: Store, view: View, coverage: Coverage) -> Report:
         files_by_state=dict(sorted(Counter(file.state for file in files).items())),
         problem_count=sum(map(is_problem, files)),
         problems=[
-            Problem(origin=file.origin, path=shown_path(file.path), state=file.state, reason=file.reason)
+            FileProblem(origin=file.origin, path=shown_path(file.path), state=file.state, reason=file.reason)
             for file in files
             if is_problem(file) and (file.path or file.hides_text)
         ][:_PROBLEMS_NAMED_MAX],
     )
-    return Report(status=result, files=files, error=coverage.error)
+    return result, files, coverage.error
 
 
 def is_problem(file: Account) -> bool:
@@ -184,7 +196,7 @@ def _accounts(
     live: list[Account], archived: list[ArchivedFile], flaws: list[FileFlaw]
 ) -> tuple[list[Account], int]:
     """Every live file, then the archived ones that are gone, with the flaws found in parsing them."""
-    # Where roots of several origins share a folder, the one that knows a file speaks for it.
+    # Roots of several origins may share a folder. The one that recognised a file reports it.
     files = {
         (f.root, f.path): f for f in sorted(live, key=lambda f: (f.state != "unrecognised", not f.is_routine))
     }
@@ -244,26 +256,13 @@ def _error_groups(coverage: Coverage, flaws: list[FileFlaw], vanished: list[Acco
     ]
 
 
-def folder_bytes(folder: Path) -> int:
-    total = 0
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            with suppress(OSError):
-                total += os.lstat(f"{parent}/{name}").st_size
-    return total
-
-
 def status_text(result: Status) -> str:
-    origins = ", ".join(
-        f"{origin} {files}" for origin, files in result.source_files_by_origin.items() if files
-    )
+    origins = result.origins() or "none"
     lines = [
         f"{verdict('status', result.outcome, not result.capturing)} {result.meaning}",
-        f"Archived: {result.source_files} files ({origins or 'none'}), {size(result.archived_bytes)}",
-        (
-            f"Searchable: {result.conversations} conversations, "
-            f"{result.evidence_spans} spans; coverage {result.coverage}"
-        ),
+        f"Archived: {result.source_files} files ({origins}), {size(result.archived_bytes)}",
+        f"Searchable: {result.conversations} conversations, "
+        f"{result.evidence_spans} spans; coverage {result.coverage}",
         f"Last capture: {result.last_capture_at or 'never'}",
         f"Clients: {', '.join(f'{client} {state}' for client, state in result.registrations.items())}",
         *(f"{p.state}: {p.origin} {cut_to_bytes(p.path, 300)}: {p.reason}" for p in result.problems),

@@ -1,14 +1,33 @@
 """Opening the store that a person named, which may turn out to be a backup."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from memkit.store.adoption import place_key
+from memkit.store.erasure.records import plan_names
+from memkit.store.progress import SILENT, Progress
 from memkit.store.store import Store
 from memkit.tools.common import settings
 
 
-def open_store(path: Path) -> Store:
-    """A backup or a copy counts as adopted where it lies in a store's own place."""
+def open_store(path: Path, progress: Progress = SILENT) -> Store:
+    """`store_at`, with any interrupted erasure finished. Until that is possible its text stays hidden."""
+    store = store_at(path)
+    if store.lost_format():
+        progress.note(
+            "memkit: FORMAT is missing or damaged, so nothing new is stored. Run `memkit fsck --repair`."
+        )
+    if plan_names(store.disk, store.path):
+        from memkit.projections.cache import discard_caches
+        from memkit.store.erasure import erasing
+
+        with suppress(OSError):
+            erasing.finish(store, discard_caches, wait_s=0)
+    return store
+
+
+def store_at(path: Path) -> Store:
+    """Writes nothing. A backup or a copy is only read, unless it has been put where a store belongs."""
     if path.resolve() == settings.default_store_path().resolve():
         return Store(path)
     store = Store(path, may_be_copy=True)
@@ -21,7 +40,7 @@ def _is_in_place(store: Store) -> bool:
 
     here, receipt = place_key(store.path), read_receipt(store.disk, store.path)
     if receipt and here in (receipt.store_key, receipt.folder_key):
-        # Where it was written it is the backup itself, even if $MEMKIT_STORE names it.
+        # In the folder that it was written to it stays a backup, even if $MEMKIT_STORE names it.
         return here == receipt.store_key
     installed = (Path(registration.store) for registration in load_ledger().registrations)
     return any(place_key(place) == here for place in (settings.store_path(), *installed))

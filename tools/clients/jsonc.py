@@ -21,7 +21,6 @@ class _Child(NamedTuple):
 
 
 class _Container(NamedTuple):
-    # The offsets of its two brackets.
     opening: int
     closing: int
     children: list[_Child]

@@ -43,7 +43,7 @@ class Trace(Struct, omit_defaults=True):
     """What a settings file looked like around the entries, so that removing them leaves no mark."""
 
     made_file: bool = False
-    # What was appended to give a file without any value an empty one.
+    # The `{}` that was appended to a file that held no JSON value.
     seed: str = ""
     # Containers, by their dotted keys: those that were made, and the spacing in those that were empty.
     made: list[str] = []

@@ -30,18 +30,14 @@ def presence(edits: Edits, ledger: Ledger, part: Part) -> Presence:
         return "missing"
     if part.kind == "setting":
         # The same value, chosen by the user, is still theirs.
-        return (
-            "exact"
-            if toml.setting_line(part.keys[0], part.value) in (edits.read(part.file) or "")
-            else "foreign"
-        )
+        is_own = toml.setting_line(part.keys[0], part.value) in (edits.read(part.file) or "")
+        return "exact" if is_own else "foreign"
     if not isinstance(entry, dict) or _launch(entry) not in map(_launch, own):
         return "foreign"
     return "exact" if entry == _merged(entry, own, part.value) else "outdated"
 
 
 def add(edits: Edits, ledger: Ledger, part: Part) -> None:
-    """Add a missing part or update an outdated one."""
     if not part.keys:
         edits.write(part.file, part.value, 0o644)
         return
@@ -66,7 +62,6 @@ def add(edits: Edits, ledger: Ledger, part: Part) -> None:
 
 
 def remove(edits: Edits, ledger: Ledger, part: Part) -> None:
-    """Remove an exact or outdated part."""
     if not part.keys:
         edits.write(part.file, None)
         return
@@ -86,7 +81,6 @@ def remove(edits: Edits, ledger: Ledger, part: Part) -> None:
 
 
 def lookup(edits: Edits, file: str, keys: Keys) -> Any:
-    """The value at `keys` in a settings file, or None."""
     text = edits.read(file) or ""
     syntax = "TOML" if file.endswith(".toml") else "JSON"
     if text.startswith(("\udcff\udcfe", "\udcfe\udcff")):

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from memkit.store.errors import MemkitError, explain
-from memkit.store.store import Store
 from memkit.tools.clients import claude_code, parts
 from memkit.tools.clients.catalogue import CLIENTS, Client, wanted_registration
 from memkit.tools.clients.edits import Edits
@@ -21,13 +20,17 @@ class ClientState(NamedTuple):
     # What is wrong or left to do, and the way out; often empty. It may name paths.
     diagnosis: str = ""
 
+    @property
+    def is_found(self) -> bool:
+        return self.state != "unavailable" or bool(self.diagnosis)
 
-def registration_states(store: Store) -> dict[str, ClientState]:
+
+def registration_states(store: Path) -> dict[str, ClientState]:
     """Each client's state for this store, by its key in `registrations`. Never raises."""
     edits, states = Edits(), {}
     for client in CLIENTS.values():
         try:
-            states[client.key] = _state(client, store.path, edits)
+            states[client.key] = _state(client, store, edits)
         except (MemkitError, OSError) as error:
             states[client.key] = unavailable(client, error)
     return states
@@ -40,11 +43,8 @@ def unavailable(client: Client, error: MemkitError | OSError) -> ClientState:
 
 
 def conflict(client: Client, part: Part) -> ClientState:
-    return ClientState(
-        client.title,
-        "conflict",
-        f"{describe(part)} is not what memkit put there. Remove or rename it, then run `memkit install`.",
-    )
+    advice = "Remove or rename it, then run `memkit install`."
+    return ClientState(client.title, "conflict", f"{describe(part)} is not what memkit put there. {advice}")
 
 
 def describe(part: Part) -> str:

@@ -2,13 +2,14 @@
 
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 
 from memkit.tools.clients.catalogue import hook_command, server_command
-from memkit.tools.clients.install import Change, Plan
 from memkit.tools.clients.launcher import launcher_path
+from memkit.tools.clients.plans import Change, Plan
+from memkit.tools.clients.program import copies_folder
 from memkit.tools.clients.status import ClientState, tilde
 from memkit.tools.common.text import printable
 
@@ -30,6 +31,8 @@ def plan_lines(plan: Plan) -> Iterator[str]:
         yield state.title
         yield printable(f"  left as it is: {state.diagnosis}")
     yield from (printable(f"Warning: {warning}") for warning in plan.warnings)
+    if plan.removes_program:
+        yield f"memkit\n  remove {tilde(launcher_path())} and {tilde(copies_folder())}"
 
 
 def program_lines(plan: Plan, store: Path) -> Iterator[str]:
@@ -51,8 +54,8 @@ def steps_left(plan: Plan) -> Iterator[str]:
         yield f"  Add {tilde(launcher_path().parent)} to your PATH to run `memkit` from anywhere."
 
 
-def state_lines(states: dict[str, ClientState]) -> Iterator[str]:
-    for state in states.values():
+def state_lines(states: Iterable[ClientState]) -> Iterator[str]:
+    for state in states:
         diagnosis = state.diagnosis or ("not found" if state.state == "unavailable" else "")
         yield printable(f"  {state.title:<13}{state.state:<13}{diagnosis}".rstrip())
 

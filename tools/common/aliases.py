@@ -14,7 +14,6 @@ from memkit.tools.common.settings import xdg_dir
 
 # git's own bound on nested includes. It also ends a file that includes itself.
 _DEPTH_MAX = 10
-# A section's heading, a setting, or both.
 _GIT_LINE = lazy(r'\s*(?:\[\s*([\w.-]+)\s*(?:"(.*?)")?\s*\])?\s*(?:([\w-]+)\s*=\s*((?:"[^"]*"|[^#;"])*))?')
 _SSH_LINE = lazy(r"(?im)^[ \t]*(host|match|hostname|include)[ \t=]+([^#\r\n]*)")
 _SSH_WORD = lazy(r'"[^"]*"|[^\s"]+')
@@ -38,7 +37,9 @@ class _HostName(NamedTuple):
 def read_text(path: Path) -> str:
     """Empty for a file that is missing or unreadable."""
     try:
-        return os.fsdecode(path.read_bytes()).removeprefix("\ufeff").strip() if os.path.isfile(path) else ""
+        return (
+            path.read_bytes().decode("utf-8-sig", "surrogateescape").strip() if os.path.isfile(path) else ""
+        )
     except OSError:
         return ""
 
@@ -51,18 +52,10 @@ def git_rewrites(repository_files: list[Path]) -> list[Rewrite]:
 def _git_files() -> list[Path]:
     # A git from Homebrew or conda keeps its system settings below its own prefix.
     prefix = next((Path(path).parent for path in os.get_exec_path() if os.path.exists(f"{path}/git")), "/")
-    usual = {
-        "GIT_CONFIG_SYSTEM": [Path("/etc/gitconfig"), Path(prefix, "etc/gitconfig")],
-        "GIT_CONFIG_GLOBAL": [
-            xdg_dir("XDG_CONFIG_HOME", ".config") / "git/config",
-            Path.home() / ".gitconfig",
-        ],
-    }
-    return [
-        file
-        for variable, files in usual.items()
-        for file in ([Path(os.environ[variable])] if variable in os.environ else files)
-    ]
+    system = [Path("/etc/gitconfig"), Path(prefix, "etc/gitconfig")]
+    own = [xdg_dir("XDG_CONFIG_HOME", ".config") / "git/config", Path.home() / ".gitconfig"]
+    chosen = (os.environ.get("GIT_CONFIG_SYSTEM"), system), (os.environ.get("GIT_CONFIG_GLOBAL"), own)
+    return [file for named, usual in chosen for file in (usual if named is None else [Path(named)])]
 
 
 def _rewrites_in(file: Path, is_conditional: bool = False, depth: int = 0) -> Iterator[Rewrite]:

@@ -64,7 +64,7 @@ class ClaudeCodeCaller:
         self._newest = _Note(self._first, time.time() * 1000)
 
     def conversation(self) -> str | None:
-        """None if it has changed, and nothing says to what."""
+        """None if the conversation has ended and the next is not known."""
         if not self._first:
             return None
         folder = Path(os.path.expanduser(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"))

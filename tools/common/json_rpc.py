@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import msgspec
@@ -23,11 +22,10 @@ class _Answer(msgspec.Struct):
     method: str | None = None
 
 
-@dataclass
-class _Batch:
+class _Batch(msgspec.Struct):
     """The SDK knows no batches, which protocol 2025-03-26 has. Their answers go back in one line."""
 
-    answers: list[str] = field(default_factory=list)
+    answers: list[str] = []
     # It starts at one, so that nothing is sent before the whole batch has been read.
     waiting: int = 1
 
@@ -77,15 +75,12 @@ class Lines:
     def _admit(self, message: Any, batch: _Batch | None) -> bool:
         fields = message if isinstance(message, dict) else {}
         if "method" not in fields and ("result" in fields or "error" in fields):
-            # An answer is never answered, not even a malformed one.
+            # A client's response gets no reply, even if it is malformed.
             return True
         request_id = fields["id"] if _is_id(fields.get("id")) else None
         method, params = fields.get("method"), fields.get("params")
-        is_sound = (
-            fields.get("jsonrpc") == "2.0"
-            and isinstance(method, str)
-            and isinstance(params, dict | list | None)
-        )
+        is_call = isinstance(method, str) and isinstance(params, dict | list | None)
+        is_sound = fields.get("jsonrpc") == "2.0" and is_call
         if not is_sound or ("id" in fields and request_id is None):
             advice = 'A message has "jsonrpc": "2.0" and a method. Its id is a string or an integer.'
             self._refuse(request_id, INVALID_REQUEST, advice, batch)
@@ -117,7 +112,6 @@ class Lines:
             self._send(line)
 
     def _settle(self, batch: _Batch | None) -> None:
-        """One thing less to wait for."""
         if batch:
             batch.waiting -= 1
             if batch.answers and not batch.waiting:

@@ -21,7 +21,6 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def host_name(url: str) -> str | None:
-    """In lower case, without a port."""
     try:
         parts = urlsplit(url)
     except ValueError:

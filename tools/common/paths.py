@@ -40,10 +40,8 @@ def ignores_case(path: str) -> bool:
     """Whether the disk that holds the path, or would hold it, takes `A` and `a` for one name."""
     for step in (Path(path), *Path(path).parents) if is_local(path) else ():
         if (other := step.name.swapcase()) != step.name and os.path.lexists(step):
-            twin = step.with_name(other)
-            return os.path.lexists(twin) and _listed_name(step.parent, other) == _listed_name(
-                step.parent, step.name
-            )
+            has_twin = os.path.lexists(step.with_name(other))
+            return has_twin and _listed_name(step.parent, other) == _listed_name(step.parent, step.name)
     return False
 
 

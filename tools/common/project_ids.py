@@ -5,10 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memkit.projections.identity import ORIGIN, spellings
-from memkit.projections.team.project import (
-    automatic_registration,
-    read_links,
-)
+from memkit.projections.team.project import automatic_registration, read_links
 from memkit.store.event import key_of
 from memkit.store.project import Link, Registration
 from memkit.store.snapshot import Project as Archived
@@ -80,7 +77,7 @@ def joined_with(store: Store, own: set[Archived], known: set[Archived]) -> set[A
         return locate(store, Path(path_from_text(project.folder)), project.identity).project_id
 
     ids, folders = set(map(project_id, own)), {folder_key(Path(path_from_text(p.folder))) for p in own}
-    # A first write links its own folder. Only a link from elsewhere makes it worth placing every project.
+    # Placing every project is slow, and needed only if another folder links to one of these.
     elsewhere = (link for place, link in links.items() if place not in folders)
     if not any(joined_to(links, link.project) in ids for link in elsewhere):
         return set()
@@ -99,7 +96,7 @@ def _locate(store: Store, folder: Path, identity: str | None, identities: tuple[
         own_id = id_of(f"folder:{store.replica}:{folder}")
         project_id = bound.project if bound and bound.identity is None else own_id
     else:
-        # The clone's own spelling goes first, so that it keeps whatever project it has had.
+        # The clone's own spelling goes first, so that its project never changes.
         names = list(dict.fromkeys([identity, *identities]))
         written = [name for name in names if store.project(id_of(name)).exists()]
         own_id = id_of(written[0] if written else identities[0])

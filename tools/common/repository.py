@@ -32,13 +32,11 @@ _NOT_A_BRANCH = "ref: refs/heads/.invalid"
 class Repository:
     def __init__(self, worktree: Path, git_dir: Path) -> None:
         self._git_dir, self._common = git_dir, _common_dir(git_dir)
-        # The working tree that holds the folder.
         self.worktree = worktree
         # The main working tree, also when the folder is in a linked one.
+        is_main = self._common == git_dir
         self.folder = (
-            self._common.parent
-            if self._common.name == ".git"
-            else (worktree if self._common == git_dir else self._common)
+            self._common.parent if self._common.name == ".git" else worktree if is_main else self._common
         )
         self._url = _origin_url(worktree, self._common)
 
@@ -63,11 +61,9 @@ class Repository:
             # It is the same project as the folder that it was cloned from, while that is there.
             source = Path(self._url.removeprefix("file://").rstrip("/").removesuffix("/.git"))
             upstream = Repository(source, git_dir) if (git_dir := _git_dir(source)) else None
-            return (
-                own
-                if upstream is None or str(upstream._url).startswith("file:")
-                else (*upstream.identities, *own)
-            )
+            if upstream is None or str(upstream._url).startswith("file:"):
+                return own
+            return (*upstream.identities, *own)
         settings = [self._common / "config", self._git_dir / "config.worktree"]
         return _identities(self._url, self.worktree, git_rewrites(settings))
 
@@ -190,7 +186,7 @@ def _aliased(identities: list[str], rewrites: list[Rewrite], ssh_hosts: SshHosts
     ]
     for identity in [*identities, *found]:
         for prefix, base, is_conditional in rewrites:
-            # With a name after it, so that a slash at its end is kept.
+            # The `x` keeps a slash at the end of `base` from being stripped.
             start = ORIGIN + normalise_url(f"{base}x").removesuffix("x")
             if not is_conditional and identity.startswith(start):
                 found.append(ORIGIN + normalise_url(prefix + identity.removeprefix(start)))

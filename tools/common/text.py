@@ -36,7 +36,6 @@ def has_controls(text: str) -> bool:
 
 
 def cut_to_bytes(text: str, bytes_max: int) -> str:
-    """The longest prefix whose UTF-8 fits."""
     return text[:bytes_max].encode(errors="replace")[:bytes_max].decode(errors="ignore")
 
 

@@ -50,15 +50,15 @@ def _sync_if_due(
         if not store.exists() or store.is_read_only():
             return
         pairing = Pairing(store, project_id, address)
-        outcome = pairing.outcome()
-        if outcome.tried_at < started_at:
-            # A new session should start with the news, and may have settings that the last one lacked.
+        last = pairing.last_sync()
+        if last.tried_at < started_at:
+            # A new server syncs soon: its session needs the news, and its settings may have been fixed.
             pause_s = _GAP_S
-        elif outcome.failures:
-            pause_s = min(_GAP_S * 2 ** min(outcome.failures, 10), _BACKOFF_MAX_S)
+        elif last.failures:
+            pause_s = min(_GAP_S * 2 ** min(last.failures, 10), _BACKOFF_MAX_S)
         else:
-            pause_s = _IDLE_S if outcome.log_stamp == log_stamp(pairing.spaces) else _GAP_S
-        if not 0 <= time.time() - outcome.tried_at < pause_s:
+            pause_s = _IDLE_S if last.log_stamp == log_stamp(pairing.spaces) else _GAP_S
+        if not 0 <= time.time() - last.tried_at < pause_s:
             _sync(store, project_id, address)
     except Exception:
         # `memkit status` shows the failure. On a full disk it cannot be recorded, so pause here too.
@@ -70,5 +70,5 @@ def _sync(store: Store, project_id: int, address: str) -> None:
     from memkit.tools.team.conflicts import conflicts
 
     if sync_project(store, project_id, address, unattended=True).pulled:
-        # Asking brings the caches level now, rather than during someone's next call.
+        # This query updates the caches now, so that no later call has to.
         conflicts(store, project_id)

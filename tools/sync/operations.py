@@ -3,36 +3,84 @@
 import time
 from pathlib import Path
 
+from msgspec import Struct, field, structs
+
 from memkit.projections.cache import discard_caches
 from memkit.store.erasure import erasing
 from memkit.store.errors import UsageError
 from memkit.store.space import log_stamp
 from memkit.store.store import Store
-from memkit.store.sync.run import LOSS, Report
+from memkit.store.sync.run import LOSS, SyncReport
 from memkit.tools.common.repository import local_actor
 from memkit.tools.sync import remotes
+from memkit.tools.sync.other_ids import find_on_remote, other_ids
 from memkit.tools.sync.pairing import Pairing, cause_of, combined, leftover_warnings
 from memkit.tools.team import library
+from memkit.tools.team.projects import resolve_project
 
 
-def choose_remote(store: Store, project_id: int, typed: str | None, cwd: Path, *, remember: bool) -> str:
-    """The address of the remote that a person named, else of the one remembered."""
-    known = remotes.remembered(store).get(project_id)
-    if typed is None:
-        if known is None:
-            raise UsageError(
-                "this project has no remote yet. Name one: `memkit sync ~/Dropbox/memkit`, "
-                "or `memkit sync s3://bucket/prefix`."
-            )
-        return known
-    address = remotes.address_of(store, typed, cwd)
-    store.create()
-    remote = remotes.connect(store, address, project_id, prepare=True, is_named=True)
-    if remember and address != known:
+class SyncRequest(Struct):
+    # A folder or s3://bucket/prefix. With none, the remote that is remembered.
+    remote: str | None = None
+    project: str | None = None
+    once: bool = False
+    repair: bool = False
+    cwd: Path = field(default_factory=Path.cwd)
+
+
+class Synced(SyncReport, kw_only=True):
+    project_id: int
+    remote: str
+    remembered_before: str | None
+    # The other ids under which the remote keeps the project.
+    other_ids: list[int]
+    not_in_json = ("remembered_before", "other_ids")
+
+
+class Forgotten(Struct):
+    project_id: int
+    forgotten: str | None
+
+
+def sync(store: Store, request: SyncRequest) -> Synced:
+    project_id = resolve_project(store, request.cwd, request.project, known=False).id
+    address = before = remotes.remembered(store).get(project_id)
+    is_named, repair = request.remote is not None, request.repair
+    if request.remote is not None:
+        address = remotes.address_of(store, request.remote, request.cwd)
+        store.create()
+        remotes.connect(store, address, project_id, prepare=True, is_named=True)
+    if address is None:
+        raise UsageError(
+            "this project has no remote yet. Name one: `memkit sync ~/Dropbox/memkit`, "
+            "or `memkit sync s3://bucket/prefix`."
+        )
+    project_id = find_on_remote(store, request.cwd, project_id, address, is_named=is_named, repair=repair)
+    if not request.once and address != remotes.remembered(store).get(project_id):
         # A mistyped address must not take the place of one that works.
+        remote = remotes.connect(store, address, project_id, is_named=is_named)
         remote.names(f"{store.project(project_id).name}/heads")
         remotes.remember(store, project_id, address, remote)
-    return address
+    report = sync_project(
+        store, project_id, address, repair=repair, is_named=is_named, remember=not request.once
+    )
+    others = other_ids(store, project_id) if report.pushed else []
+    return Synced(
+        **structs.asdict(report),
+        project_id=project_id,
+        remote=address,
+        remembered_before=before,
+        other_ids=others,
+    )
+
+
+def forget_remote(store: Store, request: SyncRequest) -> Forgotten:
+    if request.remote or request.once or request.repair:
+        raise UsageError("--forget takes no REMOTE, --once or --repair.")
+    project_id = resolve_project(store, request.cwd, request.project, known=False).id
+    before = remotes.remembered(store).get(project_id)
+    remotes.remember(store, project_id, None)
+    return Forgotten(project_id, before)
 
 
 def sync_project(
@@ -44,7 +92,7 @@ def sync_project(
     unattended: bool = False,
     is_named: bool = False,
     remember: bool = False,
-) -> Report:
+) -> SyncReport:
     """If `unattended`, it raises `Busy` rather than wait for another sync, and saves its problems.
 
     With `remember`, the way in which the remote was reached is kept once it has worked.
@@ -52,31 +100,31 @@ def sync_project(
     store.create()
     pairing = Pairing(store, project_id, address)
     with pairing.lock(0 if unattended else None):
-        outcome = pairing.outcome()
-        outcome.tried_at, outcome.log_stamp = time.time(), log_stamp(pairing.spaces)
-        outcome.problems = [problem for problem in outcome.problems if problem.startswith(LOSS)]
+        last = pairing.last_sync()
+        last.tried_at, last.log_stamp = time.time(), log_stamp(pairing.spaces)
+        last.problems = [problem for problem in last.problems if problem.startswith(LOSS)]
         try:
             erasing.finish(store, discard_caches)
             remote = remotes.connect(store, address, project_id, is_named=is_named)
             actor = local_actor("memkit sync")
-            report, pairings = Report(), pairing.with_others()
-            # The earlier ones come twice, to get what the later ones brought.
+            report, pairings = SyncReport(), pairing.with_others()
+            # All but the last sync twice, to receive what the later ones brought.
             for each in (*pairings, *pairings[:-1]):
                 report = combined(report, each.project(remote).sync(actor, repair=repair))
-                outcome.note(report)
+                last.note(report)
                 library.invite(store, project_id, actor)
                 report = combined(report, each.library(remote).sync(actor, repair=repair))
             report.problems += library.withheld_warnings(store, project_id)
         except Exception as error:
-            outcome.failures, outcome.error = outcome.failures + 1, cause_of(error)
-            pairing.save(outcome)
+            last.failures, last.error = last.failures + 1, cause_of(error)
+            pairing.save(last)
             raise
-        outcome.note(report)
-        outcome.synced_at, outcome.failures, outcome.error = time.time(), 0, None
+        last.note(report)
+        last.synced_at, last.failures, last.error = time.time(), 0, None
         if not unattended:
-            report.problems = outcome.problems
-            outcome.problems = [problem for problem in report.problems if not problem.startswith(LOSS)]
-        pairing.save(outcome)
+            report.problems = last.problems
+            last.problems = [problem for problem in report.problems if not problem.startswith(LOSS)]
+        pairing.save(last)
         if remember:
             remotes.remember(store, project_id, address, remote)
         # Not saved with the other problems, which `status` would go on showing after the files are gone.

@@ -2,10 +2,10 @@
 
 import os
 from contextlib import AbstractContextManager
-from dataclasses import fields
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import fields
 
 from memkit.projections.cache import discard_caches
 from memkit.store import cache_files
@@ -14,7 +14,7 @@ from memkit.store.errors import MemkitError, explain
 from memkit.store.store import Store
 from memkit.store.sync.exchange import Exchange
 from memkit.store.sync.remote import Remote
-from memkit.store.sync.run import Part, Report
+from memkit.store.sync.run import Part, SyncReport
 from memkit.store.sync.strays import Leftover
 from memkit.tools.sync.other_ids import other_ids
 from memkit.tools.team.library import is_listed, library_records_for
@@ -23,22 +23,21 @@ _PROBLEMS_MAX = 20
 _LEFTOVERS_NAMED_MAX = 20
 
 
-class Outcome(msgspec.Struct):
+class LastSync(msgspec.Struct):
     """Shared by every process of a store. Times are seconds since 1970."""
 
     tried_at: float = 0
     synced_at: float | None = None
-    # The `log_stamp` of the project and the library when the last try began.
     log_stamp: str = ""
     failures: int = 0
     error: str | None = None
     ahead: int = 0
     behind: int = 0
-    # Those of the last sync, and losses until a sync that someone runs by hand has shown them.
+    # Those of the last sync. A loss is kept until a sync that is run by hand has shown it.
     problems: list[str] = []
     leftovers: list[Leftover] = []
 
-    def note(self, report: Report) -> None:
+    def note(self, report: SyncReport) -> None:
         self.ahead, self.behind, self.leftovers = report.ahead, report.behind, report.leftovers
         self.problems = list(dict.fromkeys(self.problems + report.problems))[-_PROBLEMS_MAX:]
 
@@ -69,15 +68,15 @@ class Pairing:
         prefix = f"{self._prefix}/library"
         return Exchange(store, self.spaces[1], remote, prefix, self._path("library"), discard_caches, part)
 
-    def outcome(self) -> Outcome:
-        return cache_files.load(self._path("json"), Outcome) or Outcome()
+    def last_sync(self) -> LastSync:
+        return cache_files.load(self._path("json"), LastSync) or LastSync()
 
-    def save(self, outcome: Outcome) -> None:
+    def save(self, last: LastSync) -> None:
         """Needs the lock."""
-        cache_files.save(self._path("json"), outcome)
+        cache_files.save(self._path("json"), last)
 
     def _path(self, suffix: str) -> Path:
-        # Not in a folder: those are caches, which a rebuild or an erasure would wait for and delete.
+        # These are plain files, since a rebuild or an erasure deletes the folders in `cache/`.
         key = hash_of(self.address.encode())[:12]
         other = "" if self._remote_id == self.project_id else f"-{self._remote_id}"
         return cache_files.cache_root(self.store) / f"sync-{self.project_id}-{key}{other}.{suffix}"
@@ -99,8 +98,8 @@ def leftover_warnings(address: str, leftovers: list[Leftover]) -> list[str]:
     return named + [f"erased text may remain in {more:,} more, which --json lists."] * bool(more)
 
 
-def combined(first: Report, second: Report) -> Report:
-    total = Report(
+def combined(first: SyncReport, second: SyncReport) -> SyncReport:
+    total = SyncReport(
         leftovers=list(dict.fromkeys(first.leftovers + second.leftovers)),
         problems=list(dict.fromkeys(first.problems + second.problems)),
     )

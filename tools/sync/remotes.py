@@ -11,14 +11,13 @@ from memkit.store.errors import UsageError
 from memkit.store.store import Store, is_store
 from memkit.store.sync.folder import FolderRemote
 from memkit.store.sync.remote import Remote
-from memkit.store.sync.s3 import S3Remote
-from memkit.store.sync.s3_access import Access
+from memkit.store.sync.s3 import Access, S3Remote
 from memkit.tools.common import settings
 
 _FILE = "remotes.json"
 
 
-class _Entry(msgspec.Struct, omit_defaults=True):
+class _Remembered(msgspec.Struct, omit_defaults=True):
     # So that a backup or a trial store, opened with --store, never syncs unasked.
     store: str
     project: int
@@ -28,15 +27,14 @@ class _Entry(msgspec.Struct, omit_defaults=True):
 
 
 class _Remotes(msgspec.Struct):
-    remotes: list[_Entry] = []
+    remotes: list[_Remembered] = []
 
 
 def remembered(store: Store) -> dict[int, str]:
-    """Each project's remote."""
     return {entry.project: entry.remote for entry in _entries(store)}
 
 
-def _entries(store: Store) -> list[_Entry]:
+def _entries(store: Store) -> list[_Remembered]:
     path = _text(store.path.resolve())
     return [entry for entry in settings.load(_FILE, _Remotes).remotes if entry.store == path]
 
@@ -45,7 +43,7 @@ def remember(store: Store, project_id: int, address: str | None, reached: Remote
     """Set a project's remote, or with None forget it. `reached` is a connection to it that has worked."""
     disk, path = Disk(), _text(store.path.resolve())
     access = reached.access if isinstance(reached, S3Remote) else None
-    added = [_Entry(path, project_id, address, access)] if address else []
+    added = [_Remembered(path, project_id, address, access)] if address else []
     if added and added[0] in _entries(store):
         return
     disk.make_folders(settings.config_dir())

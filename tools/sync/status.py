@@ -7,10 +7,10 @@ from functools import reduce
 
 import msgspec
 
+from memkit.store.erasure.erasing import hidden_blobs
 from memkit.store.errors import Busy
 from memkit.store.store import Store
 from memkit.store.sync.exchange import Exchange
-from memkit.store.sync.incoming import hidden_blobs
 from memkit.store.sync.strays import Leftover
 from memkit.tools.common.text import count
 from memkit.tools.sync import remotes
@@ -33,7 +33,6 @@ class RemoteStatus(msgspec.Struct):
     problems: list[str]
     # Texts that incoming erasures hide, and that stay on this disk until someone confirms.
     erasures_to_confirm: int
-    # The places on the remote that hold erased text, or may. `problems` names them too.
     leftovers: list[Leftover]
 
     def lines(self) -> list[str]:
@@ -90,9 +89,9 @@ class _Probe(threading.Thread):
                 exchanges = [e for p in pairing.with_others() for e in (p.project(remote), p.library(remote))]
                 # First without the remote, so that `ahead` is right even if it never answers.
                 for measure in (Exchange.last_known, Exchange.compare):
-                    outcome = pairing.outcome()
-                    outcome.note(reduce(combined, map(measure, exchanges)))
-                    pairing.save(outcome)
+                    last = pairing.last_sync()
+                    last.note(reduce(combined, map(measure, exchanges)))
+                    pairing.save(last)
                 self.reached = True
         except Busy:
             self.is_busy = True
@@ -100,18 +99,18 @@ class _Probe(threading.Thread):
             self.error = cause_of(error)
 
     def status(self) -> RemoteStatus:
-        pairing, outcome = self.pairing, self.pairing.outcome()
-        synced = datetime.fromtimestamp(outcome.synced_at, UTC) if outcome.synced_at else None
+        pairing, last = self.pairing, self.pairing.last_sync()
+        synced = datetime.fromtimestamp(last.synced_at, UTC) if last.synced_at else None
         silence = "a sync is under way." if self.is_busy else "the remote did not answer in time."
         return RemoteStatus(
             project_id=pairing.project_id,
             remote=pairing.address,
-            ahead=outcome.ahead,
-            behind=outcome.behind,
+            ahead=last.ahead,
+            behind=last.behind,
             reached=self.reached,
             synced_at=synced.strftime("%Y-%m-%dT%H:%M:%SZ") if synced else None,
-            error=self.error or outcome.error or (None if self.reached else silence),
-            problems=outcome.problems + leftover_warnings(pairing.address, outcome.leftovers),
-            leftovers=outcome.leftovers,
+            error=self.error or last.error or (None if self.reached else silence),
+            problems=last.problems + leftover_warnings(pairing.address, last.leftovers),
+            leftovers=last.leftovers,
             erasures_to_confirm=sum(len(hidden_blobs(space)) for space in pairing.spaces),
         )

@@ -1,8 +1,8 @@
 """Finding the versions of a document that are to be erased."""
 
-from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from memkit.projections.team.documents import document_records, read_documents, space_of
 from memkit.projections.team.project import read_links
@@ -18,8 +18,7 @@ from memkit.tools.common.project_ids import joined_to
 _REVISION_CHARACTERS_MIN = 6
 
 
-@dataclass
-class DocumentVersions:
+class DocumentVersions(Struct):
     """`ID@VERSION`, or every version of `ID`: in the given project, or else in the library."""
 
     name: str
@@ -29,7 +28,8 @@ class DocumentVersions:
         store = findings.store
         document_id, _, version = self.name.partition("@")
         # `project link` copies a document, and the project that it came from keeps the original.
-        own = [self.project_id, *_joined_into(store, self.project_id)]
+        links, target = read_links(store), self.project_id
+        own = [target, *(i for i in store.project_ids() if i != target == joined_to(links, i))]
         held = _versions(store, own, document_id) or _versions(store, [None], document_id)
         named = [
             (space, record)
@@ -42,11 +42,6 @@ class DocumentVersions:
             taken = [r for r in records if (space, r) in named or _identity(space, r) in elsewhere]
             findings.take_records(space, taken)
             _spare_shared_texts(findings, space, taken, records)
-
-
-def _joined_into(store: Store, project_id: int) -> Iterator[int]:
-    links = read_links(store)
-    return (other for other in store.project_ids() if other != project_id == joined_to(links, other))
 
 
 def _versions(store: Store, owners: list[int] | list[None], name: str) -> dict[Space, list[Record]]:
@@ -76,7 +71,7 @@ def _identity(space: Space, record: Record) -> tuple[str, str, bytes] | None:
 
 
 def _spare_shared_texts(findings: Findings, space: Space, taken: list[Record], records: list[Record]) -> None:
-    """A misnamed version shares a text with the one that it followed, although their blobs differ."""
+    """Keep a text that a staying version needs. See `document.is_misnamed` for how their blobs can differ."""
     staying = (record for record in records if record not in taken and not is_erased(space, record))
     needed = {original_text(space, blob) for record in staying for blob in record.blobs[1:]}
     for blob in (blob for record in taken for blob in record.blobs[1:]):

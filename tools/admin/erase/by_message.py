@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from memkit.projections.formats.model import Entry, Text
 from memkit.store.erasure.filler import Range
@@ -37,30 +38,27 @@ _REACH_SLACK_BYTES = 4096
 
 
 class Choice(NamedTuple):
-    """Which messages to erase."""
-
     # The keys of the files that may hold them, and of other files that may hold copies.
     sources: set[str]
     neighbours: set[str]
     # The texts to erase of one record.
     texts: Callable[[Version, Entry], list[Text]]
-    # Sessions of one family, by which a fork that keeps neither ids nor times is known.
+    # The sessions related by forking. They identify a copy that kept neither its id nor its time.
     relatives: set[str]
     # True: whole conversations, with all that surrounds their messages. False: single texts, however quoted.
     is_bulk: bool
 
 
-@dataclass
-class _Said:
+class _Said(Struct):
     """What the chosen messages say, and how their copies are known."""
 
-    strings: set[str] = field(default_factory=set)
+    strings: set[str] = set()
     # For each text, the ids and times that it came with.
-    texts: dict[str, set[str | int]] = field(default_factory=dict)
+    texts: dict[str, set[str | int]] = {}
     # Single texts only: the strings in full.
-    in_full: set[bytes] = field(default_factory=set)
+    in_full: set[bytes] = set()
     # The texts that something else may quote: single ones, and those that are cited.
-    quotable: set[str] = field(default_factory=set)
+    quotable: set[str] = set()
 
     def add(self, other: "_Said") -> None:
         self.strings |= other.strings
@@ -71,8 +69,6 @@ class _Said:
 
 
 class _Chosen(NamedTuple):
-    """The chosen messages of one file."""
-
     said: _Said
     messages: set[str]
     copies: Copies | None
@@ -96,31 +92,28 @@ def find_messages(findings: Findings, choice: Choice) -> None:
     versions = [version for version in findings.versions if version.key in choice.sources]
     surviving, cited = set(), frozenset(findings.cited_digests)
     for version in versions:
-        chosen = findings.once(("chosen", version.id, cited), partial(_gather, findings, version, choice))
+        chosen = findings.once(("chosen", version.id, cited), _gather, findings, version, choice)
         said.add(chosen.said)
         surviving |= set() if chosen.is_all else {version.key}
         if chosen.messages:
             findings.files.setdefault(version, set()).update(chosen.messages)
         if chosen.copies:
-            findings.cuts_in(history).marks.copies.append(copy(chosen.copies))
+            findings.redactions_in(history).marks.copies.append(copy(chosen.copies))
     findings.whole_files.update(version for version in versions if version.key not in surviving)
-    needles = tuple(findings.once(("needle", text), partial(Needle, text)) for text in sorted(said.quotable))
+    needles = tuple(findings.once(("needle", text), Needle, text) for text in sorted(said.quotable))
     # What is looked for changes only if the chosen messages do.
-    sought = (
-        frozenset(v.id for v in versions),
-        frozenset(choice.relatives),
-        () if choice.is_bulk else needles,
-    )
+    quoted = () if choice.is_bulk else needles
+    sought = (frozenset(v.id for v in versions), frozenset(choice.relatives), quoted)
     found = {
         version: findings.once(
-            ("copies", version.id, sought), _Search(findings, version, choice, said, sought[2]).run
+            ("copies", version.id, sought), _Search(findings, version, choice, said, quoted).run
         )
         for version in findings.each_version("Looking for copies")
         if version.key in choice.sources | choice.neighbours and version not in findings.whole_files
     }
     for one in found.values():
         if one.holders or one.partial_copies:
-            marks = findings.cuts_in(history).marks
+            marks = findings.redactions_in(history).marks
             marks.holders += one.holders
             for copies in marks.copies:
                 copies.strings += "".join(one.partial_copies)
@@ -157,7 +150,7 @@ def _gather(findings: Findings, version: Version, choice: Choice) -> _Chosen:
             messages.add(digests[-1])
     documents = documents_of(version)
     if choice.is_bulk and (taken or not others):
-        # In an export the folder is the title, which goes; elsewhere a fork needs it.
+        # In an export, `folder` holds the title, which is erased. Elsewhere a fork needs it.
         titles, kept = (folders, set()) if len(documents.spans) > 1 else (set(), folders)
         regions = _regions(documents, taken, others)
         for piece in pieces_of(version):
@@ -176,7 +169,7 @@ def _gather(findings: Findings, version: Version, choice: Choice) -> _Chosen:
 
 
 def _is_distinctive(text: str) -> bool:
-    """Whether other text that holds it must be quoting it. Anything may name a path."""
+    """Whether a text is so distinctive that any other which contains it is quoting it."""
     is_path = text.startswith(("/", "~")) and len(text.split()) == 1
     return _QUOTE_BYTES_MIN <= len(utf8(text.strip())) <= _QUOTE_BYTES_MAX and not is_path
 
@@ -238,7 +231,7 @@ class _Search:
         for needle in self._needles:
             hits = needle.find(version.blocks(), is_json=is_json)
             found = [r for r in hits.ranges if not documents.spans or documents.around(r.start) in within]
-            # A string that is only the text is masked again in context, not wherever anyone says it.
+            # A string that is only the text is left to `Copies`, so that others may still say it.
             quoting = (h for h in hits.holders if h.fingerprint not in self._said.strings)
             holders += quoting if found else ()
             ranges += found
@@ -272,13 +265,13 @@ def _take_whole_files(findings: Findings, staying: set[str]) -> None:
     space = findings.store.history
     if not findings.whole_files:
         return
-    marks = findings.cuts_in(space).marks
+    marks = findings.redactions_in(space).marks
     records = [record for version in findings.whole_files for record in version.records]
     marks.snapshots += (record.id for record in records)
     findings.take_records(space, records)
     for version in findings.whole_files:
         findings.files.setdefault(version, set())
-        digests = findings.once(("digests", version.id), partial(_digests, findings, version))
+        digests = findings.once(("digests", version.id), _digests, findings, version)
         marks.locators += (digest for digest in digests if digest not in staying)
 
 

@@ -1,14 +1,13 @@
 """Finding a text in every blob of the store."""
 
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 
 from memkit.store import document, snapshot
 from memkit.store.chains import count_leftovers, has_lost_records
 from memkit.store.erasure.filler import Range
 from memkit.store.erasure.records import is_erasure
 from memkit.store.errors import Damaged
-from memkit.store.progress import counted
 from memkit.store.space import Space
 from memkit.tools.admin.erase.coincidence import said_tokens
 from memkit.tools.admin.erase.findings import Findings
@@ -24,7 +23,7 @@ def find_text(findings: Findings, needles: tuple[Needle, ...]) -> None:
         search_blobs(findings, needles, space)
         # A file that no record names may hold part of the text, and so may a record that is lost.
         if count_leftovers(space) or has_lost_records(space):
-            findings.cuts_in(space)
+            findings.redactions_in(space)
     findings.mark_locators(keep_readable=True)
 
 
@@ -45,11 +44,8 @@ def _hits_from(offset: int, needle: Needle, version: Version) -> Hits:
     said = cache(lambda: said_tokens(version.entries(), needle.is_in))
     # A side file is all text, even where it looks like JSON.
     is_transcript = bool(version.source.origin) and not version.is_side_file
-    hits = needle.find(
-        version.blocks(start),
-        is_json=version.is_json(),
-        spare=lambda token: is_transcript and token not in said(),
-    )
+    blocks, is_json = version.blocks(start), version.is_json()
+    hits = needle.find(blocks, is_json=is_json, spare=lambda token: is_transcript and token not in said())
     hits.ranges = [Range(start + r.start, start + r.end, r.filler) for r in hits.ranges]
     return hits
 
@@ -57,7 +53,7 @@ def _hits_from(offset: int, needle: Needle, version: Version) -> Hits:
 def _note(findings: Findings, space: Space, hits: Hits) -> None:
     findings.coincidences += hits.coincidences
     if hits.ranges:
-        findings.cuts_in(space).marks.holders += hits.holders
+        findings.redactions_in(space).marks.holders += hits.holders
 
 
 def search_blobs(findings: Findings, needles: tuple[Needle, ...], space: Space) -> None:
@@ -71,9 +67,9 @@ def search_blobs(findings: Findings, needles: tuple[Needle, ...], space: Space) 
             foreign.update(record.blobs[1:] if record.kind == document.KIND else ())
         elif not is_erasure(record):
             own.update(record.blobs)
-    for name in counted(sorted(own | foreign), f"Searching {space.name}", findings.progress):
-        search = partial(_hits_in_blob, space, name, needles, name not in foreign)
-        for hits in findings.once(("blob", space.name, name, needles), search):
+    for name in findings.progress.each(f"Searching {space.name}", sorted(own | foreign)):
+        key = ("blob", space.name, name, needles)
+        for hits in findings.once(key, _hits_in_blob, space, name, needles, name not in foreign):
             findings.cut(space, name, hits.ranges)
             _note(findings, space, hits)
 
@@ -85,7 +81,7 @@ def _hits_in_blob(space: Space, name: str, needles: tuple[Needle, ...], own: boo
 
 
 def _as_stored(space: Space, name: str) -> bytes:
-    """With whatever an unconfirmed erasure only hides."""
+    """The blob, including text that an unconfirmed erasure only hides."""
     if fate := space.recent_erasures().fate(name):
         for file in fate.outdated:
             with suppress(Damaged):

@@ -4,25 +4,26 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from typing import Any, NamedTuple, TypeVar, cast
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar, TypeVarTuple, cast
 
 import msgspec
 
 from memkit.projections.evidence.locator import record_digest
 from memkit.projections.formats.model import Entry
 from memkit.projections.learned import records as learned
-from memkit.store.erasure.erasing import Cuts
+from memkit.store.erasure.erasing import Redactions
 from memkit.store.erasure.filler import Range, fill, merged
 from memkit.store.erasure.marks import AllMarks
 from memkit.store.errors import Damaged, UsageError
-from memkit.store.progress import Progress, counted
+from memkit.store.progress import Progress
 from memkit.store.record import Record
 from memkit.store.space import Space
 from memkit.store.store import Store
 from memkit.tools.admin.erase.versions import Version, versions_of
 
 T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
 
 _CITED = re.compile(rb'"memkit:[a-z-]+:([0-9a-f]{24}):')
 
@@ -33,10 +34,9 @@ class Findings:
     progress: Progress
     # What earlier looks at the store found in the files and blobs that they read. See `once`.
     memory: dict[Hashable, Any] = field(default_factory=dict)
-    cuts: dict[str, Cuts] = field(default_factory=dict)
+    cuts: dict[str, Redactions] = field(default_factory=dict)
     # The transcripts that lose something, and the digests of their messages that do.
     files: dict[Version, set[str]] = field(default_factory=dict)
-    # Those that go whole.
     whole_files: set[Version] = field(default_factory=set)
     # Blobs that stay, because something that is not being erased holds the same bytes.
     shared: set[str] = field(default_factory=set)
@@ -44,26 +44,25 @@ class Findings:
     cited: set[str] = field(default_factory=set)
     # For each erased locator of which a pin might quote an untouched stretch, what is left of its text.
     remains: dict[str, str] = field(default_factory=dict)
-    # How often the text stays, because it is only part of a time, an id or the name of a field.
     coincidences: int = 0
 
-    def once(self, key: Hashable, work: Callable[[], T]) -> T:
+    def once(self, key: Hashable, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
         """Do the work, unless an earlier look did. The key must name all that its result depends on."""
         if key not in self.memory:
-            self.memory[key] = work()
+            self.memory[key] = work(*arguments)
         return cast(T, self.memory[key])
 
-    def cuts_in(self, space: Space) -> Cuts:
-        return self.cuts.setdefault(space.name, Cuts())
+    def redactions_in(self, space: Space) -> Redactions:
+        return self.cuts.setdefault(space.name, Redactions())
 
     def cut(self, space: Space, blob: str, ranges: Iterable[Range]) -> None:
         if ranges := list(ranges):
-            self.cuts_in(space).ranges.setdefault(blob, []).extend(ranges)
+            self.redactions_in(space).ranges.setdefault(blob, []).extend(ranges)
 
     def take_whole(self, space: Space, blobs: Iterable[str]) -> None:
         erasures = space.erasures()
         if blobs := [blob for blob in blobs if not erasures.is_whole(blob)]:
-            self.cuts_in(space).whole.update(blobs)
+            self.redactions_in(space).whole.update(blobs)
 
     def take_records(self, space: Space, records: Iterable[Record]) -> None:
         """Erase the blobs of these records, except those that another record needs."""
@@ -79,9 +78,8 @@ class Findings:
         self.take_whole(space, blobs - needed)
 
     def read_after(self, space: Space, blob: str, shape: type[T]) -> T:
-        """A JSON blob as the erasure will leave it."""
         space.read_as(blob, shape)
-        ranges = self.cuts.get(space.name, Cuts()).ranges.get(blob, ())
+        ranges = self.cuts.get(space.name, Redactions()).ranges.get(blob, ())
         return msgspec.json.decode(fill(space.read(blob), ranges), type=shape)
 
     @cached_property
@@ -89,7 +87,7 @@ class Findings:
         return versions_of(self.store.history)
 
     def each_version(self, step: str) -> Iterator[Version]:
-        return counted(self.versions, step, self.progress)
+        return self.progress.each(step, self.versions)
 
     @cached_property
     def earlier(self) -> AllMarks:
@@ -101,7 +99,7 @@ class Findings:
         digests: set[str] = set()
         for space in (space for space in self.store.spaces() if space is not self.store.history):
             for record in space.records():
-                digests.update(self.once(("cites", record.id), partial(_cited_by, space, record)))
+                digests.update(self.once(("cites", record.id), _cited_by, space, record))
         return digests
 
     def digests_of(self, entry: Entry) -> Iterator[str]:
@@ -110,7 +108,7 @@ class Findings:
 
     def mark_locators(self, *, keep_readable: bool) -> None:
         """Work out which messages the ranges in the history change, whichever file they were found in."""
-        by_blob = self.cuts.get(self.store.history.name, Cuts()).ranges
+        by_blob = self.cuts.get(self.store.history.name, Redactions()).ranges
         for version in self.each_version("Marking transcripts"):
             ranges = merged(
                 Range(chunk.offset + r.start, chunk.offset + min(r.end, chunk.length), r.filler)
@@ -119,8 +117,8 @@ class Findings:
             )
             if ranges and version not in self.whole_files:
                 key = ("changes", version.id, *ranges)
-                changes = self.once(key, partial(self._changes, version, sorted(ranges), keep_readable))
-                marks = self.cuts_in(version.space).marks
+                changes = self.once(key, self._changes, version, sorted(ranges), keep_readable)
+                marks = self.redactions_in(version.space).marks
                 self.files.setdefault(version, set()).update(changes.messages)
                 marks.digests |= changes.digests
                 marks.locators += changes.remains
@@ -155,8 +153,6 @@ class Findings:
 
 
 class _Changes(NamedTuple):
-    """What some ranges do to the records of one file."""
-
     messages: set[str]
     # Each record's digest afterwards, and before.
     digests: dict[str, str]
@@ -165,7 +161,7 @@ class _Changes(NamedTuple):
 
 
 def _keeps_its_shape(before: Entry, after: Entry | None) -> bool:
-    """An id or a folder may be what is erased, so for those only the loss of the field counts."""
+    """Whether a record still parses alike. Its id and folder may be erased, but must remain as fields."""
 
     def fields(entry: Entry) -> object:
         return entry.time_ms, entry.parent is None, entry.folder is None, entry.id.encode() in entry.raw

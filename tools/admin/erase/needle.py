@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from itertools import chain, pairwise
+
+from msgspec import Struct
 
 from memkit.store.erasure.filler import Range, merged
 from memkit.store.erasure.marks import Holder, fingerprint
@@ -26,13 +28,11 @@ def looks_like_json(start: bytes) -> bool:
     return start[:256].removeprefix(b"\xef\xbb\xbf").lstrip().startswith((b"{", b"["))
 
 
-@dataclass
-class Hits:
+class Hits(Struct):
     """Ranges count from the start of what was searched."""
 
-    ranges: list[Range] = field(default_factory=list)
-    holders: set[Holder] = field(default_factory=set)
-    # Times, ids and names of fields that hold the text only by chance, and are left as they are.
+    ranges: list[Range] = []
+    holders: set[Holder] = set()
     coincidences: int = 0
 
 
@@ -47,6 +47,9 @@ class Needle:
 
     def is_in(self, data: bytes) -> bool:
         return self._may_be_in(data) and self._pattern.search(data) is not None
+
+    def is_in_stream(self, blocks: Iterable[bytes]) -> bool:
+        return any(self.is_in(before + window) for before, window in pairwise(chain([b""], windows(blocks))))
 
     def hidden_in(self, text: str) -> str:
         return self._pattern.sub(b"****", text.encode(errors="replace")).decode(errors="replace")
@@ -84,11 +87,8 @@ class Needle:
                 if part.start() >= end:
                     if spans:
                         yield start, data[start:end].removesuffix(b"\r"), spans
-                    start, end, spans = (
-                        data.rfind(b"\n", 0, part.start()) + 1,
-                        data.find(b"\n", part.end()),
-                        [],
-                    )
+                    start, spans = data.rfind(b"\n", 0, part.start()) + 1, []
+                    end = data.find(b"\n", part.end())
                     end = len(data) if end < 0 else end
                 spans.append((part.start() - start, part.end() - start))
         if spans:
@@ -96,7 +96,6 @@ class Needle:
 
 
 def _spellings(piece: str) -> bytes:
-    """A pattern for one character, or one run of backslashes."""
     if piece[0] == "\\":
         return rb"(?:\\(?:u005[cC])?){%d,%d}" % (len(piece), len(piece) * _BACKSLASHES_MAX)
     backslashes = rb"\\{1,%d}" % _BACKSLASHES_MAX
@@ -167,7 +166,7 @@ class _JsonLine:
 
 
 def _take(pending: list[tuple[int, int]], start: int, end: int) -> list[tuple[int, int]]:
-    """What lies between `start` and `end` of the spans, which come last first. Those passed are dropped."""
+    """The parts of `pending` between `start` and `end`. It is in reverse order, and is consumed."""
     parts = []
     while pending and pending[-1][0] < end:
         first, last = pending[-1]

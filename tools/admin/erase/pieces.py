@@ -14,7 +14,7 @@ from memkit.store.erasure.filler import is_filler
 from memkit.store.erasure.strings import STRING, lines, unescape, windows
 from memkit.tools.admin.erase.versions import Version
 
-# Ids, times and the names of kinds: a file's structure, unless a message says them.
+# Matches ids, times and names of kinds. These are structure, and stay unless a message says them.
 TOKEN = re.compile(rb"[\w.:+-]{0,64}\Z")
 _STRUCTURAL_KEYS = (b"type", b"role", b"content_type", b"sender", b"channel", b"recipient")
 _KEY_END = re.compile(rb"\s*:")
@@ -92,11 +92,8 @@ def documents_of(version: Version) -> Spans:
 def identity_of(entry: Entry) -> str | int:
     """What a fork keeps of a message: its id, if that is the client's own, else its time."""
     own_id = utf8(entry.id)
-    return (
-        entry.id
-        if len(own_id) >= WITNESS_BYTES_MIN and own_id in entry.raw
-        else entry.time_ms or entry.session.id
-    )
+    is_own = len(own_id) >= WITNESS_BYTES_MIN and own_id in entry.raw
+    return entry.id if is_own else entry.time_ms or entry.session.id
 
 
 def span_of(entry: Entry) -> Span:

@@ -3,11 +3,11 @@
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 from typing import Protocol
+
+from msgspec import Struct
 
 from memkit.projections.evidence.locator import Locator, MoonciteLocator, parse_locator
 from memkit.projections.evidence.projects import ProjectName
@@ -20,15 +20,14 @@ from memkit.projections.team.project import read_project
 from memkit.store import document, event, fsck
 from memkit.store.erasure.filler import is_filler
 from memkit.store.errors import Damaged, MemkitError, UsageError
-from memkit.store.progress import Progress, unseen
+from memkit.store.progress import SILENT, Progress
 from memkit.store.record import Record
 from memkit.store.snapshot import Project, path_from_text, path_text
 from memkit.store.space import Space
 from memkit.store.store import Store
 from memkit.tools.admin.erase.by_message import find_messages
-from memkit.tools.admin.erase.by_place import Belonging, known_folders
 from memkit.tools.admin.erase.by_text import find_text
-from memkit.tools.admin.erase.census import choose
+from memkit.tools.admin.erase.choosing import Belonging, choose, known_folders
 from memkit.tools.admin.erase.findings import Findings
 from memkit.tools.admin.erase.needle import Needle
 from memkit.tools.admin.erase.versions import Version, versions_of
@@ -62,15 +61,25 @@ class ExactText:
 class NumberedSecret(ExactText):
     """Every spelling of the secret that `memkit secrets` lists under a number."""
 
-    def __init__(self, store: Store, number: int, progress: Progress = unseen) -> None:
+    def __init__(self, store: Store, number: int, progress: Progress = SILENT) -> None:
         self.secret = stored_secret(store, number, progress)
         self.needles = tuple(map(Needle, self.secret.spellings))
+        progress.note(f"Secret #{number} is of the kind {self.secret.kind}.")
+
+
+def needles_of(target: Target) -> tuple[Needle, ...]:
+    return target.needles if isinstance(target, ExactText) else ()
 
 
 class Message:
     """The whole text that a locator names, whatever range it ends in."""
 
     def __init__(self, locator: str) -> None:
+        if not locator.strip().startswith(("memkit:", "mooncite:")):
+            raise UsageError(
+                "that is not a locator, such as `memkit recall` prints. To erase words, use --text; "
+                "for an id, use --conversation, --event or --document."
+            )
         parsed = parse_locator(locator)
         if parsed is None:
             raise UsageError("that is not a locator. `memkit recall` prints one for each result.")
@@ -98,8 +107,7 @@ def _translated(store: Store, locator: MoonciteLocator) -> Locator:
     return found[0]
 
 
-@dataclass
-class Conversation:
+class Conversation(Struct):
     """By its session id, the start of that, or the `sessionId` that recall returns."""
 
     name: str
@@ -109,7 +117,7 @@ class Conversation:
         if not name:
             raise UsageError("give a conversation's session id. `memkit recall` prints one for each result.")
         versions = findings.each_version("Listing conversations")
-        listed = (findings.once(("sessions", v.id), partial(_sessions_in, v)) for v in versions)
+        listed = (findings.once(("sessions", v.id), _sessions_in, v) for v in versions)
         sessions = {session for own in listed for session in own}
         session = _one_of("conversation", name, sessions)
         if session is None:
@@ -128,11 +136,9 @@ def _sessions_in(version: Version) -> set[str]:
     return {entry.session.id for entry in version.entries()}
 
 
-@dataclass
-class History:
+class History(Struct):
     """The messages that were said in a place, before a moment, or both."""
 
-    # None for everywhere.
     belonging: Belonging | None = None
     before: datetime | None = None
 
@@ -156,7 +162,7 @@ class Excluded:
         self._rule = rule
 
     def find(self, findings: Findings) -> None:
-        belonging = findings.once("belonging", partial(self._belonging, findings.store, findings.versions))
+        belonging = findings.once("belonging", self._belonging, findings.store, findings.versions)
         History(belonging).find(findings)
 
     def conversations_in(self, store: Store) -> int:
@@ -168,8 +174,7 @@ class Excluded:
         return Belonging(area, versions, as_capture=True)
 
 
-@dataclass
-class WholeProject:
+class WholeProject(Struct):
     """Its conversations, events, documents and learned memories. It keeps its name, and can be used again."""
 
     name: str
@@ -207,9 +212,8 @@ class WholeProject:
         if self.before is None:
             return record.kind in (event.KIND, document.KIND)
         with suppress(Damaged):
-            return record.kind == event.KIND and event.header_of(record).occurred_at < event.time_text(
-                self.before
-            )
+            cutoff = event.time_text(self.before)
+            return record.kind == event.KIND and event.header_of(record).occurred_at < cutoff
         return False
 
     def _id(self, store: Store, ids: dict[Project, int]) -> int:
@@ -235,8 +239,7 @@ def _scope_of(space: Space, record: Record) -> str | None:
     return None
 
 
-@dataclass
-class Event:
+class Event(Struct):
     """Its text and pins, in every project that holds it. Its place in the timeline stays."""
 
     id: str
@@ -251,7 +254,7 @@ class Event:
 
 
 class Unhealed:
-    """Gives up on what no repair could heal. Until then no erasure can tell what it holds."""
+    """Gives up on what no repair could heal, which would otherwise block every other erasure."""
 
     def find(self, findings: Findings) -> None:
         for finding in fsck.check(findings.store, progress=findings.progress).findings:
@@ -260,7 +263,9 @@ class Unhealed:
             elif finding.code == "document":
                 findings.take_records(findings.store.space(finding.space), finding.touches)
             elif finding.code in ("lost_records", "snapshot"):
-                findings.cuts_in(findings.store.space(finding.space)).marks.given_up.append(finding.name)
+                findings.redactions_in(findings.store.space(finding.space)).marks.given_up.append(
+                    finding.name
+                )
 
 
 def _one_of(noun: str, name: str, names: set[str]) -> str | None:

@@ -82,7 +82,6 @@ class Version:
         return reader_for(source.origin, path) if source.origin in ORIGINS else None
 
     def entries(self) -> Iterator[Entry]:
-        """The records that hold text."""
         if reader := self.reader():
             yield from (item for item in reader.scan(self.blocks()) if isinstance(item, Entry) and item.texts)
 

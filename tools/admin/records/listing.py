@@ -4,11 +4,11 @@ import heapq
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
 from functools import partial
 from itertools import repeat
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from memkit.projections.archive import Archive
 from memkit.projections.evidence.projects import ProjectName
@@ -19,31 +19,35 @@ from memkit.store.errors import Damaged, Refusal, UsageError
 from memkit.store.record import Record
 from memkit.store.space import Space
 from memkit.store.store import FIXED_SPACES, Store
-from memkit.tools.admin.records.entry import Entry, entry_of
+from memkit.tools.admin.records.entry import LogEntry, entry_of
 from memkit.tools.common.area import Area
+from memkit.tools.common.dates import parse_date
 from memkit.tools.common.project_ids import locate, place_of
 from memkit.tools.team.projects import resolve_project
 
 
-class Selection(NamedTuple):
-    since: datetime | None = None
+class LogRequest(Struct, kw_only=True):
+    # A date as people type it.
+    since: str | None = None
     space: str | None = None
     project: str | None = None
     # A record's kind, the first part of a dotted one, or an event's type.
     kind: str | None = None
+    everything: bool = False
+    cwd: Path = field(default_factory=Path.cwd)
 
 
-def entries(store: Store, cwd: Path, selection: Selection, *, everything: bool = False) -> Iterator[Entry]:
+def log(store: Store, request: LogRequest) -> Iterator[LogEntry]:
     """Newest first. With nothing else chosen, a folder whose project has events gets those."""
-    spaces, kinds = _spaces(store, selection.space), {selection.kind.lower()} if selection.kind else set()
-    if not (everything or selection.space or selection.project) and kinds <= {event.KIND, *event.TYPES}:
-        own = store.project(place_of(store, cwd).project_id)
+    since = f"{parse_date(request.since).isoformat(timespec='microseconds')[:26]}Z" if request.since else ""
+    spaces, kinds = _spaces(store, request.space), {request.kind.lower()} if request.kind else set()
+    if not (request.everything or request.space or request.project) and kinds <= {event.KIND, *event.TYPES}:
+        own = store.project(place_of(store, request.cwd).project_id)
         if any(record.kind == event.KIND for record in own.log.newest_first()):
             # An erasure changes what the events say, so it is listed among them.
             spaces, kinds = [own], kinds or {event.KIND, erasure.KIND}
-    project = _Project(store, cwd, selection.project) if selection.project else None
+    project = _Project(store, request.cwd, request.project) if request.project else None
     streams = [zip(project.records(s) if project else s.log.newest_first(), repeat(s)) for s in spaces]
-    since = f"{selection.since.isoformat(timespec='microseconds')[:26]}Z" if selection.since else ""
     # Each space keeps its logical order; wall clocks only interleave them, and may run backwards.
     for record, space in heapq.merge(*streams, key=lambda found: found[0].time, reverse=True):
         if record.time >= since and (not kinds or kinds & _kinds_of(record)):
@@ -74,11 +78,8 @@ class _Project:
         self._id: int | None = None
         self._folder = (cwd / os.path.expanduser(name)).resolve() if name[0] in "./~" else None
         try:
-            self._id = (
-                place_of(store, self._folder).project_id
-                if self._folder
-                else resolve_project(store, cwd, name).id
-            )
+            place = place_of(store, self._folder) if self._folder else None
+            self._id = place.project_id if place else resolve_project(store, cwd, name).id
         except Refusal as refusal:
             # A project that has only conversations is known by its folder's name.
             if refusal.code != "PROJECT_NOT_AVAILABLE":

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import msgspec
 
@@ -12,27 +11,29 @@ from memkit.store.record import Record
 from memkit.store.space import Space
 from memkit.store.store import Store
 from memkit.tools.admin.records.description import Shown, finders
-from memkit.tools.admin.records.entry import entry_of
+from memkit.tools.admin.records.entry import LogEntry, entry_of
 from memkit.tools.common.text import one_line, printable, size
 
 _HASH_PREFIX = re.compile(r"[0-9a-f]{4,64}")
 _CHOICES_MAX = 20
 
 
-@dataclass(frozen=True)
-class ShownRecord(Shown):
-    """Its lines are already printable, and coloured."""
+class ShowRequest(msgspec.Struct):
+    ref: str
+    raw: bool = False
 
 
-@dataclass(frozen=True)
-class ShownBlob(Shown):
+class ShownRecord(Shown, frozen=True):
+    entry: LogEntry
+
+
+class ShownBlob(Shown, frozen=True):
     content: bytes
 
 
-def look_up(store: Store, ref: str, *, raw: bool = False) -> Shown:
-    """The one thing that `ref`, or a prefix, names. `raw` leaves secrets unmasked."""
+def show(store: Store, request: ShowRequest) -> Shown:
     # No id holds a control character or bytes that are not text.
-    ref = printable(ref.strip())
+    ref, raw = printable(request.ref.strip()), request.raw
     found, failures = list(_by_hash(store, ref.lower(), raw)), []
     # A match this long is no coincidence, and asking the features may mean building their caches.
     is_settled = bool(found) and len(ref) >= 12
@@ -81,12 +82,12 @@ def _by_hash(store: Store, prefix: str, raw: bool) -> Iterator[Shown]:
 
 def _record(store: Store, space: Space, record: Record) -> Shown:
     entry = entry_of(store, space, record)
-    lines = [*entry.lines(), "", f"Record:  {record.id}", f"Parent:  {record.prev or 'none'}"]
+    lines = ["", f"Record:  {record.id}", f"Parent:  {record.prev or 'none'}"]
     lines += [f"Replica: {record.replica}, clock {record.clock}"]
     lines += [f"Blob:    {name}" for name in record.blobs]
     if record.data:
-        lines += [f"Data:    {printable(msgspec.json.encode(record.data).decode())}"]
-    return ShownRecord(record.id, entry.as_json(), lines)
+        lines += [f"Data:    {msgspec.json.encode(record.data).decode()}"]
+    return ShownRecord(record.id, entry.as_json(), lines, entry)
 
 
 def _blob(space: Space, name: str, raw: bool) -> Shown:

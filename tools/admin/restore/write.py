@@ -20,6 +20,10 @@ from memkit.tools.admin.restore.find import Conversation, Piece, find_conversati
 FileState = Literal["restored", "present"]
 
 
+class RestoreRequest(Struct):
+    session: str
+
+
 class RestoredFile(Struct):
     path: str
     state: FileState
@@ -34,8 +38,8 @@ class Restored(Struct):
     warnings: list[str]
 
 
-def restore(store: Store, session: str) -> Restored:
-    conversation = find_conversation(store, session)
+def restore(store: Store, request: RestoreRequest) -> Restored:
+    conversation = find_conversation(store, request.session)
     archive = store.shared(Archive)
     warnings = list(_doubts(conversation))
     states: dict[Piece, FileState] = {}

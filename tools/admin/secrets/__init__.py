@@ -1,1 +1,1 @@
-"""Finding the secrets that the store holds."""
+"""Occurrence the secrets that the store holds."""

@@ -50,7 +50,7 @@ class Numbered:
 
     @cached_property
     def kind(self) -> str:
-        """A shape says more than a name does."""
+        """The most specific kind of any copy: `github-token` rather than `credential`."""
         kinds = [copy.sighting.kind for copy in self.copies]
         return next((kind for kind in kinds if kind not in _KINDS_BY_PLACE), kinds[0])
 
@@ -85,7 +85,7 @@ def take_census(store: Store, view: View, progress: Progress) -> Census:
             kept = rule.data_as(KeptNumber)
             copies[kept.record].setdefault(kept.offset, {})
     counter = _Counter()
-    # The two logs share no clock but the wall's. Each keeps its own order.
+    # The two logs are interleaved by wall time, and each keeps its own order.
     for record in heapq.merge(history, memories, key=lambda record: record.time):
         for offset, found in sorted(copies.pop(record.id, {}).items()):
             counter.add(KeptNumber(record.id, offset), [Copy(*copy) for copy in found.items()])
@@ -96,13 +96,12 @@ def scan_archive(
     view: View, scanner: Scanner, ends: dict[str, set[int]], progress: Progress
 ) -> Iterator[tuple[int, Chunk, list[Sighting]]]:
     """Each chunk of each strand. `ends` has the sizes at which each file was captured."""
-    done, total = 0, _archived_bytes(view)
-    for strand, key in view.db.execute("SELECT id, key FROM strands ORDER BY id").fetchall():
-        chunks = strands.chunks_of(view.db, strand)
-        for chunk, sightings in scanner.in_file(view.space, chunks, ends.get(key, set())):
-            done += chunk.length
-            progress("Reading transcripts, in MB", done // 10**6, total // 10**6)
-            yield strand, chunk, sightings
+    with progress.step("Reading transcripts", _archived_bytes(view), in_bytes=True) as advance:
+        for strand, key in view.db.execute("SELECT id, key FROM strands ORDER BY id").fetchall():
+            chunks = strands.chunks_of(view.db, strand)
+            for chunk, sightings in scanner.in_file(view.space, chunks, ends.get(key, set())):
+                advance(chunk.length)
+                yield strand, chunk, sightings
 
 
 def _archived_bytes(view: View) -> int:
@@ -110,7 +109,6 @@ def _archived_bytes(view: View) -> int:
 
 
 def _arrivals(history: list[Record]) -> tuple[dict[tuple[str, int, str], str], dict[str, set[int]]]:
-    """The record that first stored each chunk of each file, and the sizes at which each file was captured."""
     stored_by: dict[tuple[str, int, str], str] = {}
     ends: dict[str, set[int]] = defaultdict(set)
     for record in (record for record in history if record.kind == snapshots.KIND):
@@ -151,7 +149,7 @@ class _Counter:
         return sorted(self._by_identity.values(), key=lambda secret: secret.number)
 
     def _withdraw(self, cut_short: str, copy: Copy) -> Numbered | None:
-        """A capture had only a secret's start. If that is nowhere else, the whole may take its number."""
+        """Drop a copy that a capture cut short. If it was the only one, the whole secret gets its number."""
         secret = self._by_identity[cut_short]
         secret.copies.remove(copy)
         return None if secret.copies else self._by_identity.pop(cut_short)

@@ -1,4 +1,4 @@
-"""Finding secrets in stored bytes. JSON strings are decoded first, so that they read as they are shown."""
+"""Occurrence secrets in stored bytes. JSON strings are decoded first, so that they read as they are shown."""
 
 from bisect import bisect_right
 from collections import deque
@@ -20,7 +20,7 @@ Find = Callable[[str], list[Secret]]
 # Outside JSON lines, a secret that crosses from one chunk to the next is seen whole up to this length.
 _OVERLAP_BYTES = 16 * 1024
 _LINE_BYTES_HELD_MAX = 1024 * 1024
-# A longer string of several words is no value of the name before it.
+# A string of several words that is longer than this is not taken for a key's value.
 _VALUE_BYTES_MAX = 256
 
 
@@ -96,7 +96,6 @@ class Scanner:
         return sightings
 
     def _in_text(self, data: bytes) -> list[Secret]:
-        """With offsets in bytes."""
         text, found, position, offset = data.decode(errors="surrogateescape"), [], 0, 0
         for start, end, kind in self._find(text):
             first = offset + len(text[position:start].encode(errors="surrogateescape"))
@@ -110,7 +109,7 @@ class Scanner:
         return [Secret(*escapes.to_raw(start, end), kind) for start, end, kind in found] if escapes else []
 
     def _in_json(self, data: bytes) -> list[Secret]:
-        """Each text by itself, and then the structure around the texts, where a key names its value."""
+        """Scans each string by itself, and then the JSON around the strings, where keys name values."""
         in_texts: list[Secret] = []
         # The structure is in pieces: where each starts in it, and in `data`.
         pieces, starts, origins = list[bytes](), [0], [0]

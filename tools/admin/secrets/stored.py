@@ -10,7 +10,7 @@ from memkit.projections.secrets.detector import merged
 from memkit.store import snapshot as snapshots
 from memkit.store.erasure.records import is_erasure
 from memkit.store.errors import UsageError
-from memkit.store.progress import Progress, unseen
+from memkit.store.progress import SILENT, Progress
 from memkit.store.record import Actor
 from memkit.store.store import Store
 from memkit.tools.admin.secrets.numbering import KeptNumber, scan_archive, take_census
@@ -27,7 +27,7 @@ class StoredSecret:
     places: list[KeptNumber] = field(repr=False)
 
 
-def stored_secret(store: Store, number: int, progress: Progress = unseen) -> StoredSecret:
+def stored_secret(store: Store, number: int, progress: Progress = SILENT) -> StoredSecret:
     """With its spellings in every space, even where nothing beside it shows that it is a secret."""
     return with_fresh_view(store, lambda view, _: _look_up(store, view, number, progress), everywhere=True)
 

@@ -12,7 +12,7 @@ from memkit.projections.evidence.view import Thread, View
 from memkit.projections.secrets import mask
 from memkit.projections.secrets.copies import find_copies
 from memkit.store.errors import Damaged
-from memkit.store.progress import Progress, unseen
+from memkit.store.progress import SILENT, Progress
 from memkit.store.store import Store
 from memkit.tools.admin.secrets.numbering import Numbered, take_census
 from memkit.tools.admin.secrets.scanning import Sighting
@@ -20,7 +20,7 @@ from memkit.tools.history.refresh import Coverage
 from memkit.tools.history.results import Result, with_fresh_view
 
 
-class Finding(Result):
+class Occurrence(Result):
     # The same number means the same secret.
     secret: int
     kind: str
@@ -35,16 +35,15 @@ class Finding(Result):
 
 class Survey(Result):
     secrets: int
-    findings: list[Finding]
+    findings: list[Occurrence]
     scanned_bytes: int
     warnings: list[str]
 
 
-# The secrets of each strand, in order of offset.
 _ByStrand = dict[int, list[tuple[Sighting, Numbered]]]
 
 
-def survey(store: Store, progress: Progress = unseen) -> Survey:
+def survey(store: Store, progress: Progress = SILENT) -> Survey:
     return with_fresh_view(
         store, lambda view, coverage: _survey(store, view, coverage, progress), everywhere=True
     )
@@ -53,13 +52,13 @@ def survey(store: Store, progress: Progress = unseen) -> Survey:
 def _survey(store: Store, view: View, coverage: Coverage, progress: Progress) -> Survey:
     census = take_census(store, view, progress)
     by_strand: _ByStrand = defaultdict(list)
-    memories: dict[tuple[int, str], Finding] = {}
+    memories: dict[tuple[int, str], Occurrence] = {}
     for secret in census.secrets:
         for holder, sighting in secret.copies:
             if isinstance(holder, int):
                 by_strand[holder].append((sighting, secret))
             else:
-                memories[secret.number, holder] = Finding(secret.number, secret.kind, holder)
+                memories[secret.number, holder] = Occurrence(secret.number, secret.kind, holder)
     for found in by_strand.values():
         found.sort(key=lambda pair: pair[0].offset)
     warnings = []
@@ -71,8 +70,8 @@ def _survey(store: Store, view: View, coverage: Coverage, progress: Progress) ->
     return Survey(len(census.secrets), findings, census.scanned_bytes, warnings)
 
 
-def _in_archive(view: View, by_strand: _ByStrand) -> list[Finding]:
-    findings: dict[object, Finding] = {}
+def _in_archive(view: View, by_strand: _ByStrand) -> list[Occurrence]:
+    findings: dict[object, Occurrence] = {}
     listed: set[tuple[int, str]] = set()
     for secret, strand, line, thread, locator in _in_spans(view, by_strand):
         listed.add((secret.number, view.strand(strand).key))
@@ -90,7 +89,6 @@ def _in_archive(view: View, by_strand: _ByStrand) -> list[Finding]:
 
 
 def _in_spans(view: View, by_strand: _ByStrand) -> Iterator[tuple[Numbered, int, int, Thread, str]]:
-    """Each searchable text that holds a secret: its strand, line, thread and locator."""
     query = """SELECT strand, offset, length, id FROM spans
                WHERE strand IN (SELECT value FROM json_each(?)) ORDER BY strand, offset, id"""
     rows = view.db.execute(query, (msgspec.json.encode(list(by_strand)).decode(),))
@@ -113,8 +111,8 @@ def _in_spans(view: View, by_strand: _ByStrand) -> Iterator[tuple[Numbered, int,
 
 def _finding(
     view: View, secret: Numbered, locator: str | None, strand: int, line: int, thread: Thread | None
-) -> Finding:
-    finding = Finding(secret=secret.number, kind=secret.kind, locator=locator, line=line)
+) -> Occurrence:
+    finding = Occurrence(secret=secret.number, kind=secret.kind, locator=locator, line=line)
     finding.relative_path = mask(view.strand(strand).path)
     with suppress(Damaged):
         finding.source_origin = view.source(strand).origin

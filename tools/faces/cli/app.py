@@ -5,20 +5,18 @@ import importlib
 import io
 import os
 import sys
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import click
 
-from memkit.store.erasure.records import plan_names
 from memkit.store.errors import MemkitError, explain
 from memkit.store.store import Store
 from memkit.tools import VERSION
 from memkit.tools.api.opening import open_store
 from memkit.tools.common import settings
 from memkit.tools.common.text import printable
-from memkit.tools.faces.cli.output import note
+from memkit.tools.faces.cli.progress import TerminalProgress
 
 VERBS = {
     "Search your history": "recall capture source exclude restore secrets memory",
@@ -36,24 +34,14 @@ class Invocation:
 
     def __init__(self, store_option: str | None) -> None:
         self.store_path = settings.store_path(store_option)
+        self.progress = TerminalProgress()
 
     @cached_property
     def store(self) -> Store:
-        store = open_store(self.store_path)
-        if store.lost_format():
-            note(
-                "memkit: FORMAT is missing or damaged, so nothing new is stored. Run `memkit fsck --repair`."
-            )
-        if plan_names(store.disk, store.path):
-            from memkit.projections.cache import discard_caches
-            from memkit.store.erasure import erasing
-
-            # An interrupted erasure. Until it can be finished, its text is hidden anyway.
-            with suppress(OSError):
-                erasing.finish(store, discard_caches, wait_s=0)
-        return store
+        return open_store(self.store_path, self.progress)
 
     def close(self) -> None:
+        self.progress.close()
         if "store" in vars(self):
             self.store.close()
 

@@ -1,8 +1,8 @@
 import click
 
-from memkit.tools.common.text import count, printable, size
+from memkit.tools.common.text import printable
 from memkit.tools.faces.cli.app import Invocation
-from memkit.tools.faces.cli.output import json_option, note, print_json
+from memkit.tools.faces.cli.output import answer, json_option, note
 
 
 @click.command()
@@ -18,20 +18,9 @@ def command(invocation: Invocation, as_json: bool) -> None:
     Example:
       memkit capture
     """
-    from memkit.tools.faces.cli.progress import show_progress
-    from memkit.tools.history.refresh import Refresher
+    from memkit.tools.admin.capture import capture
 
-    show_progress(invocation.store)
-    refresher = invocation.store.shared(Refresher)
-    totals = refresher.refresh()
-    failures = refresher.capture.failures()
-    if as_json:
-        print_json({"archivedFiles": totals.files, "archivedBytes": totals.bytes, "failed": failures})
-        return
-    for file in failures:
+    captured = capture(invocation.store, invocation.progress)
+    for file in () if as_json else captured.failed:
         note(printable(f"Not archived: {file.full_path} {file.reason}."))
-    click.echo(
-        f"Archived {size(totals.bytes)} from {count(totals.files, 'file')}."
-        if totals.files
-        else "Nothing new to archive."
-    )
+    answer(captured, as_json, captured.summary())

@@ -1,6 +1,7 @@
 import click
 
 from memkit.tools.clients.catalogue import CLIENTS
+from memkit.tools.clients.status import tilde
 from memkit.tools.faces.cli.app import Invocation
 from memkit.tools.faces.cli.output import confirm, json_option, note, print_json, yes_option
 
@@ -38,41 +39,28 @@ def disconnect(
     yes: bool,
     as_json: bool,
 ) -> None:
-    # All imports come first: `uninstall` may delete the very copy that is running.
-    from memkit.store.disk import Disk
-    from memkit.tools.clients.install import plan_removal, remove
-    from memkit.tools.clients.launcher import launcher_path
-    from memkit.tools.clients.program import copies_folder
-    from memkit.tools.clients.status import registration_states, tilde
+    from memkit.tools.clients.install import UninstallRequest, preview_uninstall, uninstall
     from memkit.tools.clients.wording import plan_lines
 
     say = note if as_json else click.echo
-    plan = plan_removal(only, with_program=with_program)
-    stores = plan.stores or [str(invocation.store_path)]
-    for line in plan_lines(plan):
+    result = preview_uninstall(invocation.store_path, UninstallRequest(only, with_program))
+    has_work, stores = result.plan.removes_something, result.plan.stores or [result.retained_state]
+    for line in plan_lines(result.plan):
         say(line)
-    if plan.removes_program:
-        say(f"memkit\n  remove {tilde(launcher_path())} and {tilde(copies_folder())}")
-    if not (plan.edits.changed() or plan.removes_program or plan.refused):
+    if not (has_work or result.plan.refused):
         say("There is nothing that `memkit install` added.")
     elif dry_run:
         say("Nothing was changed.")
-    elif plan.edits.changed() or plan.removes_program:
-        confirm("Go ahead?", yes=yes)
-        plan = plan_removal(only, with_program=with_program)
-        remove(plan, Disk())
-        say(f"Removed. Your data is still in {', '.join(map(tilde, stores))}. Restart any running client.")
+    if not dry_run:
+        confirm("Go ahead?", yes=yes or not has_work)
+        result = uninstall(invocation.store_path, result)
+        if has_work:
+            say(
+                f"Removed. Your data is still in {', '.join(map(tilde, stores))}. Restart any running client."
+            )
     if as_json:
-        done = "uninstalled" if with_program else "disabled"
-        states = registration_states(invocation.store)
-        print_json(
-            {
-                "outcome": "planned" if dry_run else "incomplete" if plan.refused else done,
-                "retainedState": stores[0],
-                "registrations": {key: state.state for key, state in states.items()},
-            }
-        )
-    if plan.refused:
+        print_json(result)
+    if refused := result.plan.refused:
         kept = ", so the program stays too" if with_program else ""
-        note(f"memkit: still registered with {', '.join(client.title for client in plan.refused)}{kept}.")
+        note(f"memkit: still registered with {', '.join(client.title for client in refused)}{kept}.")
         raise SystemExit(1)

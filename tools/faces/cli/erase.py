@@ -1,32 +1,18 @@
-"""`memkit erase`."""
-
 import sys
-from collections.abc import Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from memkit.store.errors import MemkitError, UsageError
 from memkit.store.store import Store
 from memkit.tools.common.text import count, one_line, printable
 from memkit.tools.faces.cli.app import Invocation
-from memkit.tools.faces.cli.meter import meter
 from memkit.tools.faces.cli.output import confirm, json_option, note, print_json, yes_option
 
 if TYPE_CHECKING:
-    from memkit.tools.admin.erase.report import Item, Report
-    from memkit.tools.admin.erase.targets import Target
+    from memkit.tools.admin.erase.report import ErasureReport
 
 _LISTED_MAX = 30
-_CHOOSE_ONE = (
-    "say what to erase, with one of LOCATOR, --text, --secret, --conversation, --project, --before, --event, "
-    "--document, --damaged or --confirm. Only --before and --document combine with --project."
-)
-_NOT_A_LOCATOR = (
-    "that is not a locator, such as `memkit recall` prints. To erase words, use --text; "
-    "for an id, use --conversation, --event or --document."
-)
 
 
 @click.command()
@@ -47,24 +33,12 @@ _NOT_A_LOCATOR = (
 @click.option("--event", metavar="ID", help="An event's text and pins.")
 @click.option("--document", metavar="ID[@VERSION]", help="One version of a document, or all of them.")
 @click.option("--damaged", is_flag=True, help="Give up on what fsck cannot heal.")
-@click.option(
-    "--confirm", "confirming", is_flag=True, help="Delete what erasures that came by sync only hide."
-)
+@click.option("--confirm", is_flag=True, help="Delete what erasures that came by sync only hide.")
 @click.option("--dry-run", "-n", is_flag=True, help="Only show what would go.")
 @yes_option
 @json_option
 @click.pass_obj
-def command(
-    invocation: Invocation,
-    /,
-    history_only: bool,
-    confirming: bool,
-    dry_run: bool,
-    yes: bool,
-    as_json: bool,
-    damaged: bool,
-    **named: str | None,
-) -> None:
+def command(invocation: Invocation, /, dry_run: bool, yes: bool, as_json: bool, **named: Any) -> None:
     """Remove text from the store for good.
 
     Shows what will go, and asks first. A LOCATOR names one message; its copies in forks, and the pins that
@@ -76,47 +50,43 @@ def command(
       memkit erase --conversation 2cb2dffa
       memkit erase --before "1 year ago" --dry-run
     """
-    given = {name: value for name, value in named.items() if value is not None}
-    kinds = set(given) - ({"project"} if given.keys() & {"before", "document"} else set())
-    if len(kinds) + damaged + confirming != 1:
-        raise UsageError(_CHOOSE_ONE)
-    if history_only and ("project" not in given or "document" in given):
-        raise UsageError("--history-only goes with --project.")
-    store = invocation.store
-    if confirming:
+    from memkit.tools.admin.erase.run import EraseRequest, preview_erase, require_match
+
+    request, store = EraseRequest(**named), invocation.store
+    if request.confirm:
         _confirm_waiting(store, dry_run=dry_run, yes=yes, as_json=as_json)
-    else:
-        _erase(store, _target(store, given, history_only), dry_run=dry_run, yes=yes, as_json=as_json)
+        return
+    if request.text == "-":
+        request.text = _typed_text()
+    report = preview_erase(store, request, invocation.progress)
+    if as_json and report.is_empty:
+        print_json(report)
+    require_match(store, report)
+    report = ask_and_erase(invocation, report, note if as_json else click.echo, yes=yes, dry_run=dry_run)
+    if as_json:
+        print_json(report)
 
 
-def _target(store: Store, given: dict[str, str], history_only: bool) -> "Target":
-    from memkit.tools.admin.erase import targets
-    from memkit.tools.admin.erase.by_document import DocumentVersions
-    from memkit.tools.common.dates import parse_date
-    from memkit.tools.team.projects import resolve_project
+def ask_and_erase(
+    invocation: Invocation,
+    preview: "ErasureReport",
+    say: Callable[[str], None],
+    *,
+    yes: bool,
+    dry_run: bool = False,
+) -> "ErasureReport":
+    from memkit.tools.admin.erase.run import erase
 
-    before = parse_date(given["before"]) if "before" in given else None
-    match given:
-        case {"text": text}:
-            return targets.ExactText(_typed_text() if text == "-" else text)
-        case {"secret": number}:
-            with meter() as progress:
-                secret = targets.NumberedSecret(store, int(number), progress)
-            note(f"Secret #{number} is of the kind {secret.secret.kind}.")
-            return secret
-        case {"locator": locator}:
-            if not locator.strip().startswith(("memkit:", "mooncite:")):
-                raise UsageError(_NOT_A_LOCATOR)
-            return targets.Message(locator)
-        case {"conversation": name}:
-            return targets.Conversation(name)
-        case {"event": name}:
-            return targets.Event(name)
-        case {"document": name}:
-            return DocumentVersions(name, resolve_project(store, Path.cwd(), given.get("project")).id)
-        case {"project": name}:
-            return targets.WholeProject(name, Path.cwd(), before, history_only)
-    return targets.History(before=before) if before else targets.Unhealed()
+    say("\n".join(_preview_lines(preview)))
+    if dry_run:
+        return preview
+    confirm("Erase this? It cannot be undone.", yes=yes)
+    report = erase(invocation.store, preview, invocation.progress)
+    say("Erased from the store and its caches.")
+    if held := [transcript.path for transcript in report.transcripts if transcript.still_on_disk]:
+        say("\n".join(["These files still hold it. memkit never changes them:", *_listed(held)]))
+    say("\n".join(report.caveats))
+    return report
 
 
 def _typed_text() -> str:
@@ -127,50 +97,22 @@ def _typed_text() -> str:
     return decode_saved_text(sys.stdin.buffer.read(), "standard input").rstrip("\r\n")
 
 
-def _erase(store: Store, target: "Target", *, dry_run: bool, yes: bool, as_json: bool) -> None:
-    """Show, ask, erase, and say what is left to the person."""
-    from memkit.tools.admin.erase.report import Report
-    from memkit.tools.admin.erase.run import Erasure
-
-    if as_json and not store.exists():
-        _print_report(Report([], [], 0, 0, [], []), erased=False)
-    with meter() as progress:
-        erasure = Erasure(store, target, progress)
-    report = erasure.preview
-    if report.is_empty:
-        if as_json:
-            _print_report(report, erased=False)
-        raise MemkitError(
-            "nothing in the store matches, so nothing was erased. It may have been erased before."
-        )
-    say = note if as_json else click.echo
-    say("\n".join(preview_lines(report)))
-    if not dry_run:
-        confirm("Erase this? It cannot be undone.", yes=yes)
-        with meter() as progress:
-            report = erasure.carry_out(progress)
-        say("\n".join(afterwards_lines(report)))
-    if as_json:
-        _print_report(report, erased=not dry_run)
-
-
-def _print_report(report: "Report", *, erased: bool) -> None:
-    print_json({"erased": erased, **{name: getattr(report, name) for name in report.__struct_fields__}})
-
-
-def preview_lines(report: "Report") -> Iterator[str]:
-    if report.transcripts:
-        messages = count(sum(transcript.messages for transcript in report.transcripts), "message")
-        yield f"From the archive of {count(len(report.transcripts), 'file')} ({messages}):"
+def _preview_lines(report: "ErasureReport") -> Iterator[str]:
+    extent = {True: "all", False: "part"}
+    if files := report.transcripts:
+        messages = count(sum(file.messages for file in files), "message")
+        yield f"From the archive of {count(len(files), 'file')} ({messages}):"
         yield from _listed(
-            [
-                f"{printable(t.path)}: {'all' if t.whole else 'part'} of it, {count(t.messages, 'message')}"
-                for t in report.transcripts
-            ]
+            [f"{f.path}: {extent[f.whole]} of it, {count(f.messages, 'message')}" for f in files]
         )
     if report.records:
         yield f"From {count(len(report.records), 'record')}:"
-        yield from _listed([_item_line(item) for item in report.records])
+        yield from _listed(
+            [
+                f"{extent[r.whole]} of {r.kind} {one_line(r.ref, 80)}: {one_line(r.headline, 100)}"
+                for r in report.records
+            ]
+        )
     if report.leftover_files:
         yield f"Left by an interrupted write or a lost record: {count(report.leftover_files, 'file')}."
     if report.shared_blobs:
@@ -182,38 +124,22 @@ def preview_lines(report: "Report") -> Iterator[str]:
     yield from report.warnings
 
 
-def _item_line(item: "Item") -> str:
-    extent = "all" if item.whole else "part"
-    return f"{extent} of {item.kind} {one_line(item.ref, 80)}: {one_line(item.headline, 100)}"
-
-
-def afterwards_lines(report: "Report") -> Iterator[str]:
-    yield "Erased from the store and its caches."
-    if held := [printable(transcript.path) for transcript in report.transcripts if transcript.still_on_disk]:
-        yield "These files still hold it. memkit never changes them:"
-        yield from _listed(held)
-    yield from report.caveats
-
-
 def _listed(lines: list[str]) -> Iterator[str]:
-    yield from (f"  {line}" for line in lines[:_LISTED_MAX])
+    yield from (f"  {printable(line)}" for line in lines[:_LISTED_MAX])
     if len(lines) > _LISTED_MAX:
         yield f"  and {len(lines) - _LISTED_MAX:,} more, which --json lists"
 
 
 def _confirm_waiting(store: Store, *, dry_run: bool, yes: bool, as_json: bool) -> None:
-    from memkit.tools.admin.erase.run import confirm_erasures, waiting_erasures
-    from memkit.tools.admin.records.entry import entry_of
+    from memkit.tools.admin.erase.run import confirm_erasures, preview_confirm
+    from memkit.tools.faces.cli.log import entry_lines
 
-    waiting = waiting_erasures(store)
-    entries = [entry_of(store, space, record) for space, records in waiting.items() for record in records]
-    lines = [line for entry in entries for line in (*entry.lines(), "")]
+    waiting = preview_confirm(store)
+    lines = [line for entry in waiting.entries for line in (*entry_lines(entry), "")]
     (note if as_json else click.echo)("\n".join(lines or ["No erasure is waiting."]))
-    if waiting and not dry_run:
+    if waiting.entries and not dry_run:
         confirm("Delete the text that these hide? It cannot be undone.", yes=yes)
-        confirm_erasures(store, waiting)
+        waiting = confirm_erasures(store, waiting)
         note("Deleted. Backups made before now still hold it.")
     if as_json:
-        print_json(
-            {"erased": bool(waiting) and not dry_run, "erasures": [entry.as_json() for entry in entries]}
-        )
+        print_json(waiting)

@@ -1,4 +1,3 @@
-import os
 import shlex
 import sys
 from typing import TYPE_CHECKING
@@ -6,11 +5,9 @@ from typing import TYPE_CHECKING
 import click
 
 from memkit.store.errors import UsageError
-from memkit.store.snapshot import path_from_text
-from memkit.store.store import Store
 from memkit.tools.common.text import count, printable
 from memkit.tools.faces.cli.app import Invocation
-from memkit.tools.faces.cli.output import confirm, json_option, note, print_json, yes_option
+from memkit.tools.faces.cli.output import answer, json_option, note, yes_option
 
 if TYPE_CHECKING:
     from memkit.projections.rules import RuleText
@@ -37,50 +34,35 @@ def command(
       memkit exclude --erase ~/src/client-project
       memkit exclude --remove ~/src/client-project
     """
-    from memkit.projections.rules import Rules
-    from memkit.tools.admin.erase.targets import Excluded
-    from memkit.tools.capture.exclusions import exclude, stop_excluding
+    from memkit.tools.admin.sources import ExcludeRequest, exclude
 
-    store = invocation.store
-    if target is None and remove:
-        raise UsageError("--remove needs the folder, file or project to stop excluding.")
     if erase and (target is None or remove):
         raise UsageError("--erase needs a folder, file or project to exclude.")
-    rule = None
-    if target is None:
-        listed = Rules(store.history).exclusions()
-        message = "\n".join(rule.path for rule in listed) or "Nothing is excluded."
-    elif remove:
-        message = f"No longer excluded: {stop_excluding(store, target).path}"
-    else:
-        rule, is_new = exclude(store, target)
-        message = f"{'Excluded' if is_new else 'Already excluded'}: {rule.path}"
-    archived = Excluded(rule).conversations_in(store) if rule else 0
-    if as_json:
-        counted = {"archivedConversations": archived} if rule else {}
-        print_json({"excluded": Rules(store.history).exclusions(), **counted})
-    else:
-        click.echo(printable(message))
-    if rule and target:
-        (note if as_json else click.echo)(f"It matches {count(archived, 'archived conversation')}.")
-        if archived:
-            _offer_erasure(store, rule, target, asked=erase, yes=yes)
-        elif not os.path.exists(path_from_text(rule.path)):
+    result = exclude(invocation.store, ExcludeRequest(target, remove))
+    if result.rule is None:
+        answer(result, as_json, *[rule.path for rule in result.excluded] or ["Nothing is excluded."])
+        return
+    done = "No longer excluded" if remove else "Excluded" if result.is_change else "Already excluded"
+    answer(result, as_json, f"{done}: {result.rule.path}")
+    if not isinstance(archived := result.archived_conversations, int):
+        return
+    (note if as_json else click.echo)(f"It matches {count(archived, 'archived conversation')}.")
+    if not archived:
+        if not result.exists:
             note("Warning: that path does not exist. The exclusion stands, but check its spelling.")
+    elif erase or (sys.stdin.isatty() and click.confirm("See what erasing would take?", err=True)):
+        _erase(invocation, result.rule, yes=yes and erase)
+    else:
+        command = f"memkit exclude --erase {shlex.quote(target or '')}"
+        note(printable(f"They stay searchable. To erase them: {command}"))
 
 
-def _offer_erasure(store: Store, rule: "RuleText", target: str, *, asked: bool, yes: bool) -> None:
-    from memkit.tools.admin.erase.run import Erasure
-    from memkit.tools.admin.erase.targets import Excluded
-    from memkit.tools.faces.cli.erase import afterwards_lines, preview_lines
+def _erase(invocation: Invocation, rule: "RuleText", *, yes: bool) -> None:
+    from memkit.tools.admin.erase.run import EraseRequest, preview_erase
+    from memkit.tools.faces.cli.erase import ask_and_erase
 
-    if not asked and not (sys.stdin.isatty() and click.confirm("See what erasing would take?", err=True)):
-        note(f"They stay searchable. To erase them: memkit exclude --erase {printable(shlex.quote(target))}")
-        return
-    erasure = Erasure(store, Excluded(rule))
-    if erasure.preview.is_empty:
+    preview = preview_erase(invocation.store, EraseRequest(exclusion=rule), invocation.progress)
+    if preview.is_empty:
         note("Nothing that was said there is left in them.")
-        return
-    note("\n".join(preview_lines(erasure.preview)))
-    confirm("Erase this? It cannot be undone.", yes=yes and asked)
-    note("\n".join(afterwards_lines(erasure.carry_out())))
+    else:
+        ask_and_erase(invocation, preview, note, yes=yes)

@@ -1,5 +1,3 @@
-"""`memkit fsck`."""
-
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -7,11 +5,10 @@ import click
 
 from memkit.tools.common.text import count, one_line, printable
 from memkit.tools.faces.cli.app import Invocation
-from memkit.tools.faces.cli.meter import meter
-from memkit.tools.faces.cli.output import json_option, note, print_json
+from memkit.tools.faces.cli.output import json_option, print_json
 
 if TYPE_CHECKING:
-    from memkit.tools.admin.fsck.checkup import Checkup, Problem
+    from memkit.tools.admin.fsck import Checkup, Problem
 
 _SHOWN_MAX = 50
 
@@ -33,14 +30,11 @@ def command(invocation: Invocation, repair: bool, places: tuple[str, ...], as_js
       memkit fsck
       memkit fsck --repair --from /mnt/backup/memkit
     """
-    from memkit.tools.admin.fsck.checkup import check_store
-    from memkit.tools.admin.fsck.donors import donors_at
+    from memkit.tools.admin.fsck import FsckRequest, check_store
 
     if places and not repair:
         raise click.UsageError("--from needs --repair.")
-    donors = donors_at(invocation.store, places, note) if repair else None
-    with meter() as progress:
-        checkup = check_store(invocation.store, donors, progress)
+    checkup = check_store(invocation.store, FsckRequest(repair, places), invocation.progress)
     if as_json:
         print_json(checkup)
     else:

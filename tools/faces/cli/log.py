@@ -1,12 +1,16 @@
+import re
 import sys
-from collections.abc import Iterator
 from itertools import chain, islice
-from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from memkit.tools.common.text import one_line, printable
 from memkit.tools.faces.cli.app import Invocation
 from memkit.tools.faces.cli.output import note, page, print_json
+
+if TYPE_CHECKING:
+    from memkit.tools.admin.records.entry import LogEntry
 
 
 @click.command()
@@ -25,14 +29,12 @@ from memkit.tools.faces.cli.output import note, page, print_json
 @click.pass_obj
 def command(
     invocation: Invocation,
+    /,
     oneline: bool,
     max_count: int | None,
-    since: str | None,
-    space: str | None,
-    project: str | None,
-    kind: str | None,
     everything: bool,
     as_json: bool,
+    **filters: Any,
 ) -> None:
     """List what was recorded, newest first.
 
@@ -44,26 +46,44 @@ def command(
       memkit log --oneline -n 10
       memkit log --space history --since yesterday
     """
-    from memkit.tools.admin.records.listing import Selection, entries
-    from memkit.tools.common.dates import parse_date
+    from memkit.tools.admin.records.listing import LogRequest, log
 
-    selection = Selection(parse_date(since) if since else None, space, project, kind)
-    found = entries(invocation.store, Path.cwd(), selection, everything=everything)
+    found = log(invocation.store, LogRequest(everything=everything, **filters))
     if max_count is not None:
         found = islice(found, min(max_count, sys.maxsize))
     first = next(found, None)
     if first is None:
         if not as_json and max_count != 0:
-            note("Nothing has been recorded yet." if selection == Selection() else "No record fits.")
-        return
-
-    def lines() -> Iterator[str]:
-        yield from first.lines()
-        for entry in found:
-            yield from ["", *entry.lines()]
-
-    if as_json:
+            note("No record fits." if any(filters.values()) else "Nothing has been recorded yet.")
+    elif as_json:
         for entry in chain([first], found):
             print_json(entry.as_json(), one_line=True)
+    elif oneline:
+        page(map(_entry_line, chain([first], found)))
     else:
-        page((entry.line() for entry in chain([first], found)) if oneline else lines())
+        page(chain(entry_lines(first), (line for entry in found for line in ("", *entry_lines(entry)))))
+
+
+def _entry_line(entry: "LogEntry") -> str:
+    ref, kind = entry.description.ref or entry.record.id[:12], entry.record.kind
+    is_uuid = re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", ref)
+    name = click.style(one_line(ref[:8] if is_uuid else ref, 200), fg="yellow")
+    # An event's headline says its type, which tells more.
+    label = "" if kind == "event" else click.style(f" {kind}", fg="cyan")
+    headline = re.sub(rf"^{re.escape(kind)}:? ", "", entry.description.headline)
+    return f"{name}{label} {one_line(headline, 200)}"
+
+
+def entry_lines(entry: "LogEntry") -> list[str]:
+    """As git shows a commit. Stored text is always indented, so it cannot pass for another entry."""
+    record, description = entry.record, entry.description
+    heading = click.style(f"{record.kind} {one_line(description.ref or record.id, 200)}", fg="yellow")
+    author = " via ".join(filter(None, (entry.actor.person, entry.actor.client))) or "unknown"
+    text = [description.headline, *(["", *description.body] if description.body else [])]
+    return [
+        f"{heading} {click.style(f'({entry.space})', fg='cyan')}",
+        f"Author: {one_line(author, 200)}",
+        f"Date:   {record.time[:10]} {record.time[11:19]} UTC",
+        "",
+        *(f"    {line}".rstrip() for line in printable("\n".join(text)).split("\n")),
+    ]

@@ -1,101 +1,81 @@
-"""Showing a capture on standard error."""
+"""Showing the steps of a long command on standard error. A quick one shows nothing."""
 
 import sys
+import threading
 import time
-from collections import Counter
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
-from memkit.projections.rules import Rules
-from memkit.store.store import Store
-from memkit.tools.capture.watch import LiveFile
-from memkit.tools.common.text import count, printable, size
+from memkit.store.progress import Progress
+from memkit.tools.common.text import printable
 from memkit.tools.faces.cli.output import note
-from memkit.tools.history.refresh import Progress, Refresher
 
-if TYPE_CHECKING:
-    import rich.progress
-
-# Less than this is over before a bar could be read.
-_BAR_BYTES_MIN = 10_000_000
+# Less than this is over before a bar could be read. More is shown at once.
+_BYTES_MIN = 10_000_000
+_TERMINAL_QUIET_S = 1
 _PLAIN_LINE_EVERY_S = 5
 
 
-def show_progress(store: Store) -> "TerminalProgress":
-    progress = store.shared(Refresher).progress = TerminalProgress(store)
-    return progress
-
-
 class TerminalProgress(Progress):
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._bars: rich.progress.Progress | None = None
-        self._totals: dict[str, int] = {}
-        self._done: Counter[str] = Counter()
-        self._next_line_at = float("inf")
+    """Draws bars on a terminal. Anywhere else it prints a line every few seconds."""
 
-    def begin(self, pending: list[LiveFile], archive_bytes: int, index_bytes: int) -> None:
-        if pending and not any(record.kind == "snapshot" for record in self._store.history.records()):
-            self._announce(pending)
-        steps = {"Archiving": archive_bytes, "Indexing": archive_bytes + index_bytes}
-        self._totals, self._done = {step: total for step, total in steps.items() if total}, Counter()
-        if steps["Indexing"] < _BAR_BYTES_MIN:
-            return
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        # For each step that is under way: how much is done, the total, and whether those are bytes.
+        self._steps: dict[str, tuple[int, int, bool]] = {}
+        self._bars: Any = None
+        self._due = 0.0
+
+    def note(self, text: str) -> None:
+        note(printable(text))
+
+    @contextmanager
+    def step(self, name: str, total: int, *, in_bytes: bool = False) -> Iterator[Callable[[int], None]]:
+        def advance(amount: int) -> None:
+            with self._lock:
+                if name in self._steps:
+                    self._steps[name] = (min(total, self._steps[name][0] + amount), total, in_bytes)
+                    if time.monotonic() >= self._due:
+                        self._draw()
+
+        if total >= (_BYTES_MIN if in_bytes else 1):
+            quiet_s = _TERMINAL_QUIET_S if sys.stderr.isatty() else _PLAIN_LINE_EVERY_S
+            self._due = time.monotonic() if in_bytes else self._due or time.monotonic() + quiet_s
+            self._steps[name] = (0, total, in_bytes)
+        try:
+            yield advance
+        finally:
+            with self._lock:
+                if self._steps.pop(name, None) and not self._steps:
+                    self.close()
+
+    def close(self) -> None:
+        """Take the bars off the screen."""
+        with self._lock:
+            if self._bars:
+                self._bars.stop()
+            self._bars, self._steps = None, {}
+
+    def _draw(self) -> None:
         if not sys.stderr.isatty():
-            self._next_line_at = 0
+            self._due = time.monotonic() + _PLAIN_LINE_EVERY_S
+            note(", ".join(_words(name, *step) for name, step in self._steps.items()))
             return
-        from rich import progress
-        from rich.console import Console
+        self._due = time.monotonic() + 0.2
+        if self._bars is None:
+            from rich import console, progress
 
-        columns = (
-            "{task.description}",
-            progress.BarColumn(),
-            progress.DownloadColumn(),
-            progress.TimeRemainingColumn(),
-        )
-        self._bars = progress.Progress(
-            *columns, console=Console(stderr=True), transient=True, refresh_per_second=4
-        )
-        self._tasks = {step: self._bars.add_task(step, total=total) for step, total in self._totals.items()}
-        self._bars.start()
-
-    def archived(self, count: int) -> None:
-        self._advance("Archiving", count)
-
-    def indexed(self, count: int) -> None:
-        self._advance("Indexing", count)
-
-    def end(self) -> None:
-        if self._bars:
-            self._bars.stop()
-        self._bars, self._next_line_at = None, float("inf")
-
-    def _advance(self, step: str, byte_count: int) -> None:
-        self._done[step] += byte_count
-        if self._bars and step in self._tasks:
-            self._bars.advance(self._tasks[step], byte_count)
-        elif time.monotonic() >= self._next_line_at:
-            self._next_line_at = time.monotonic() + _PLAIN_LINE_EVERY_S
-            note(
-                ", ".join(
-                    f"{name} {min(100, 100 * self._done[name] // total)}%"
-                    for name, total in self._totals.items()
-                )
+            columns = ("{task.description}", progress.BarColumn(), progress.TimeRemainingColumn())
+            self._bars = progress.Progress(
+                *columns, console=console.Console(stderr=True), transient=True, refresh_per_second=4
             )
+            self._bars.start()
+        tasks = {task.fields["step"]: task.id for task in self._bars.tasks}
+        for name, step in self._steps.items():
+            task = tasks[name] if name in tasks else self._bars.add_task(name, step=name)
+            self._bars.update(task, description=_words(name, *step), completed=step[0], total=step[1])
 
-    def _announce(self, pending: list[LiveFile]) -> None:
-        files, sizes = Counter(file.root for file in pending), Counter[object]()
-        for file in pending:
-            sizes[file.root] += file.size
-        # Which files an exclusion covers is known only once they are read.
-        unless = ", except what you excluded" if Rules(self._store.history).has_exclusions else ""
-        note(printable(f"First run: copying these conversations into {self._store.path}{unless}"))
-        for root, number in sorted(files.items()):
-            note(
-                printable(
-                    f"  {root.origin:<12} {count(number, 'file'):>11} {size(sizes[root]):>9}  {root.folder}"
-                )
-            )
-        note(
-            "The originals are only read. `memkit exclude` keeps a "
-            "project out; `memkit erase` removes text.\n"
-        )
+
+def _words(name: str, done: int, total: int, in_bytes: bool) -> str:
+    return f"{name} {100 * done // total}%" if in_bytes else f"{name}: {done:,} of {total:,}"

@@ -2,7 +2,7 @@ import click
 
 from memkit.tools.common.text import count
 from memkit.tools.faces.cli.app import Invocation
-from memkit.tools.faces.cli.output import json_option, print_json
+from memkit.tools.faces.cli.output import answer, json_option
 
 
 @click.command()
@@ -18,13 +18,7 @@ def command(invocation: Invocation, as_json: bool) -> None:
       memkit rebuild
     """
     from memkit.tools.admin.rebuild import rebuild
-    from memkit.tools.faces.cli.progress import TerminalProgress
 
-    result = rebuild(invocation.store, TerminalProgress(invocation.store))
-    if as_json:
-        print_json(result)
-    else:
-        click.echo(
-            f"Rebuilt: {count(result.evidence_spans, 'searchable text')} "
-            f"from {count(result.source_files, 'archived file')}."
-        )
+    result = rebuild(invocation.store, invocation.progress)
+    texts = count(result.evidence_spans, "searchable text")
+    answer(result, as_json, f"Rebuilt: {texts} from {count(result.source_files, 'archived file')}.")

@@ -19,9 +19,9 @@ def command(invocation: Invocation, session: str, as_json: bool) -> None:
     Example:
       memkit restore 54a08472
     """
-    from memkit.tools.admin.restore.write import restore
+    from memkit.tools.admin.restore.write import RestoreRequest, restore
 
-    restored = restore(invocation.store, session)
+    restored = restore(invocation.store, RestoreRequest(session))
     if as_json:
         print_json(restored)
         return

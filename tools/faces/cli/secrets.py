@@ -1,5 +1,3 @@
-"""`memkit secrets`."""
-
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -7,11 +5,10 @@ import click
 
 from memkit.tools.common.text import count, one_line, size
 from memkit.tools.faces.cli.app import Invocation
-from memkit.tools.faces.cli.meter import meter
 from memkit.tools.faces.cli.output import json_option, note, page, print_json
 
 if TYPE_CHECKING:
-    from memkit.tools.admin.secrets.survey import Finding, Survey
+    from memkit.tools.admin.secrets.survey import Occurrence, Survey
 
 _ADVICE = """\
 Rotate each one that is real: it was sent to a model, and your transcripts and backups hold it too.
@@ -34,8 +31,7 @@ def command(invocation: Invocation, as_json: bool) -> None:
     """
     from memkit.tools.admin.secrets.survey import survey
 
-    with meter() as progress:
-        found = survey(invocation.store, progress)
+    found = survey(invocation.store, invocation.progress)
     if as_json:
         print_json(found)
         return
@@ -45,17 +41,14 @@ def command(invocation: Invocation, as_json: bool) -> None:
 
 
 def _lines(found: "Survey") -> Iterator[str]:
-    groups: dict[str, list[Finding]] = {}
+    groups: dict[str, list[Occurrence]] = {}
     for finding in found.findings:
         groups.setdefault(_conversation(finding), []).append(finding)
     for name, findings in groups.items():
         yield click.style(name, bold=True)
         for finding in findings:
-            place = (
-                finding.locator
-                or f"{one_line(finding.relative_path or '', 300)}, line {finding.line} (not searchable)"
-            )
-            yield f"  #{finding.secret:<3} {finding.kind:<18} {place}"
+            line = f"{one_line(finding.relative_path or '', 300)}, line {finding.line} (not searchable)"
+            yield f"  #{finding.secret:<3} {finding.kind:<18} {finding.locator or line}"
         yield ""
     scanned = f"{size(found.scanned_bytes)} of transcripts"
     if found.findings:
@@ -66,7 +59,7 @@ def _lines(found: "Survey") -> Iterator[str]:
         yield f"Found no secret of a kind that memkit knows in {scanned}."
 
 
-def _conversation(finding: "Finding") -> str:
+def _conversation(finding: "Occurrence") -> str:
     if finding.relative_path is None:
         return "learned memory"
     name = finding.session_id.split(":", 2)[-1] if finding.session_id else finding.relative_path

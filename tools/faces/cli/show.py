@@ -21,12 +21,14 @@ def command(invocation: Invocation, ref: str, raw: bool, as_json: bool) -> None:
     Example:
       memkit show "$(memkit log --oneline -n 1 | cut -d ' ' -f 1)"
     """
-    from memkit.tools.admin.records.lookup import ShownBlob, ShownRecord, look_up
+    from memkit.tools.admin.records.lookup import ShownBlob, ShownRecord, ShowRequest, show
+    from memkit.tools.faces.cli.log import entry_lines
 
-    shown = look_up(invocation.store, ref, raw=raw)
+    shown = show(invocation.store, ShowRequest(ref, raw))
     if as_json:
         print_json(shown.result)
     elif raw and isinstance(shown, ShownBlob) and not sys.stdout.isatty():
         click.echo(shown.content, nl=False)
     else:
-        page(shown.lines if isinstance(shown, ShownRecord) else map(printable, shown.lines))
+        heading = entry_lines(shown.entry) if isinstance(shown, ShownRecord) else []
+        page([*heading, *map(printable, shown.lines)])

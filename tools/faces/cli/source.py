@@ -1,14 +1,9 @@
-import os
-from typing import TYPE_CHECKING
-
 import click
 
+from memkit.store.snapshot import path_from_text
 from memkit.tools.common.text import printable
 from memkit.tools.faces.cli.app import Invocation
-from memkit.tools.faces.cli.output import json_option, print_json
-
-if TYPE_CHECKING:
-    from memkit.tools.capture.roots import Root
+from memkit.tools.faces.cli.output import answer, json_option, print_json
 
 
 @click.group()
@@ -25,18 +20,15 @@ def command() -> None:
 @command.command("list")
 @json_option
 @click.pass_obj
-def list_sources(invocation: Invocation, as_json: bool) -> None:
+def list_(invocation: Invocation, as_json: bool) -> None:
     """Show where memkit looks for conversations."""
-    from memkit.projections.rules import Rules
-    from memkit.tools.capture.roots import added_roots, automatic_roots, readable_roots
+    from memkit.tools.admin.sources import list_sources
 
-    rules = Rules(invocation.store.history)
-    groups = {"automatic": automatic_roots(), "configured": added_roots(), "sources": readable_roots(rules)}
+    listed = list_sources(invocation.store)
     if as_json:
-        print_json({name: [_item(root) for root in roots] for name, roots in groups.items()})
+        print_json(listed)
         return
-    for root in sorted({root[:2]: root for root in groups["configured"] + groups["automatic"]}.values()):
-        state = "removed" if root.is_hidden(rules) else "found" if os.path.isdir(root.folder) else "absent"
+    for root, state in listed.states.items():
         line = f"{root.origin:<12} {'automatic' if root.automatic else 'added':<10} {state:<8} {root.folder}"
         click.echo(click.style(printable(line), dim=state != "found"))
 
@@ -55,14 +47,11 @@ def add(invocation: Invocation, origin: str, folder: str, as_json: bool) -> None
     Example:
       memkit source add claude-code /mnt/old-laptop/.claude/projects
     """
-    from memkit.tools.capture.roots import add_root
+    from memkit.tools.admin.sources import SourceRequest, add_source
 
-    root, added = add_root(invocation.store, origin, folder)
-    if as_json:
-        print_json({"added": added, "source": _item(root)})
-    else:
-        done = "Added. The next recall, or `memkit capture`, archives" if added else "Already added:"
-        click.echo(printable(f"{done} {root.folder}"))
+    result = add_source(invocation.store, SourceRequest(origin, folder))
+    done = "Added. The next recall, or `memkit capture`, archives" if result.added else "Already added:"
+    answer(result, as_json, f"{done} {path_from_text(result.source.root)}")
 
 
 @command.command()
@@ -79,19 +68,10 @@ def remove(invocation: Invocation, origin: str, folder: str, as_json: bool) -> N
     Example:
       memkit source remove codex ~/.codex/sessions
     """
-    from memkit.tools.capture.roots import remove_root
+    from memkit.tools.admin.sources import SourceRequest, remove_source
 
-    root, removed = remove_root(invocation.store, origin, folder)
-    if as_json:
-        print_json({"removed": removed, "origin": root.origin, "root": root.folder})
-    elif removed:
-        click.echo(printable(f"Removed {root.folder}. Its archive is hidden until you add it again."))
+    result = remove_source(invocation.store, SourceRequest(origin, folder))
+    if result.removed:
+        answer(result, as_json, f"Removed {result.root}. Its archive is hidden until you add it again.")
     else:
-        click.echo(printable(f"{root.folder} is not a {origin} source; nothing changed."))
-
-
-def _item(root: "Root") -> dict[str, str]:
-    from memkit.store.snapshot import path_text
-
-    item = {"origin": root.origin, "root": path_text(root.folder)}
-    return item | {"discovery": "automatic"} if root.automatic else item
+        answer(result, as_json, f"{result.root} is not a {origin} source; nothing changed.")

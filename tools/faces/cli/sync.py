@@ -1,15 +1,13 @@
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from memkit.store.errors import UsageError
 from memkit.tools.common.text import count, printable
 from memkit.tools.faces.cli import output
 from memkit.tools.faces.cli.app import Invocation
 
 if TYPE_CHECKING:
-    from memkit.store.sync.run import Report
+    from memkit.tools.sync.operations import Synced
 
 
 @click.command("sync")
@@ -20,15 +18,7 @@ if TYPE_CHECKING:
 @click.option("--repair", is_flag=True, help="Check everything on the remote, and mend it from this store.")
 @output.json_option
 @click.pass_obj
-def command(
-    invocation: Invocation,
-    remote: str | None,
-    project: str | None,
-    once: bool,
-    forget: bool,
-    repair: bool,
-    as_json: bool,
-) -> None:
+def command(invocation: Invocation, /, forget: bool, as_json: bool, **options: Any) -> None:
     """Exchange a project's memory through a folder or S3.
 
     Its events, pins and documents move; your history, learned memory and tokens never do. REMOTE is
@@ -40,45 +30,31 @@ def command(
       memkit sync s3://our-bucket/memkit
       memkit sync
     """
-    from dataclasses import asdict
+    from memkit.tools.sync.operations import SyncRequest, forget_remote, sync
 
-    from memkit.tools.sync import remotes
-    from memkit.tools.sync.operations import choose_remote, sync_project
-    from memkit.tools.sync.other_ids import find_on_remote
-    from memkit.tools.team.projects import resolve_project
-
-    store, cwd = invocation.store, Path.cwd()
-    if forget and (remote or once or repair):
-        raise UsageError("--forget takes no REMOTE, --once or --repair.")
-    project_id = resolve_project(store, cwd, project, known=False).id
-    before = remotes.remembered(store).get(project_id)
+    request = SyncRequest(**options)
     if forget:
-        remotes.remember(store, project_id, None)
-        if as_json:
-            output.print_json({"project_id": project_id, "forgotten": before})
-        else:
-            click.echo(printable(f"Forgot {before}." if before else "This project has no remote."))
+        result = forget_remote(invocation.store, request)
+        said = f"Forgot {result.forgotten}." if result.forgotten else "This project has no remote."
+        output.answer(result, as_json, said)
         return
-    found_at = choose_remote(store, project_id, remote, cwd, remember=False)
-    project_id = find_on_remote(store, cwd, project_id, found_at, is_named=bool(remote), repair=repair)
-    address = choose_remote(store, project_id, remote, cwd, remember=not once)
-    report = sync_project(store, project_id, address, repair=repair, is_named=bool(remote), remember=not once)
+    report = sync(invocation.store, request)
     if as_json:
-        output.print_json({"project_id": project_id, "remote": address, **asdict(report)})
+        output.print_json(report)
     else:
-        _print(invocation, project_id, address, report)
-        if address != before and not once:
-            instead = f" in place of {before}" if before else ""
+        _print(invocation, report)
+        if report.remote != report.remembered_before and not request.once:
+            instead = f" in place of {report.remembered_before}" if report.remembered_before else ""
             click.echo(printable(f"Remembered{instead}: `memkit sync` and `memkit serve` will use it."))
     if report.ahead:
         raise SystemExit(1)
 
 
-def _print(invocation: Invocation, project_id: int, address: str, report: "Report") -> None:
-    from memkit.tools.sync.other_ids import other_ids
+def _print(invocation: Invocation, report: "Synced") -> None:
     from memkit.tools.sync.status import confirmation_note, leftover_note
     from memkit.tools.team.conflicts import conflicts
 
+    project_id, address = report.project_id, report.remote
     if report.pulled or report.pushed:
         lines = [f"{address}: fetched {count(report.pulled, 'record')}, sent {report.pushed:,}."]
     elif report.ahead or report.behind or report.objects_missing or report.leftovers:
@@ -87,8 +63,7 @@ def _print(invocation: Invocation, project_id: int, address: str, report: "Repor
         lines = [f"{address}: up to date."]
     else:
         lines = [f"{address}: nothing has been recorded for project {project_id}, there or here."]
-    if report.pushed and (others := other_ids(invocation.store, project_id)):
-        ids = ", ".join(map(str, others))
+    if ids := ", ".join(map(str, report.other_ids)):
         lines.append(f"That includes copies under project {ids}, this repository's id by another address.")
     if report.blobs_erased:
         lines.append(f"Incoming erasures deleted text from {count(report.blobs_erased, 'stored text')} here.")

@@ -2,31 +2,31 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
 from memkit.store.record import Record
 from memkit.store.space import Space
 from memkit.store.sync import look, pull
 from memkit.store.sync.ledger import Ledger
 from memkit.store.sync.remote import Channel, Remote, RemoteError
-from memkit.store.sync.run import Run
+from memkit.store.sync.run import SyncRun
 
 
-class RemoteDonor:
-    """`prefixes` gives each space's folders on the remote. A remote that fails gives nothing more."""
+class RemoteSource:
+    """Serves these projects, and their part of the library. A remote that fails gives nothing more."""
 
     def __init__(
-        self, connect: Callable[[], Remote], prefixes: dict[str, list[str]], warn: Callable[[str], None]
+        self, connect: Callable[[], Remote], projects: list[Space], warn: Callable[[str], None]
     ) -> None:
-        self._connect, self._prefixes, self._warn = connect, prefixes, warn
-        self._runs: dict[str, list[Run]] = {}
+        self._connect, self._warn = cache(connect), warn
+        self._prefixes = {p.name: [p.name] for p in projects} | {
+            "library": [f"{p.name}/library" for p in projects]
+        }
+        self._runs: dict[str, list[SyncRun]] = {}
 
     def records(self, space: Space) -> Iterator[Record]:
-        offered = [
-            waiting[0]
-            for run in self._runs_of(space)
-            for waiting in map(run.ledger.waiting_record, run.ledger.waiting())
-            if waiting
-        ]
+        ledgers = [run.ledger for run in self._runs_of(space)]
+        offered = [w[0] for ledger in ledgers for w in map(ledger.waiting_record, ledger.waiting()) if w]
         clock = 0
         for record in sorted(offered, key=lambda record: record.order):
             if record.clock > clock + pull.CLOCK_LEAD_MAX:
@@ -42,7 +42,7 @@ class RemoteDonor:
         except RemoteError as error:
             self._give_up(error)
 
-    def _runs_of(self, space: Space) -> list[Run]:
+    def _runs_of(self, space: Space) -> list[SyncRun]:
         if space.name not in self._runs:
             try:
                 self._runs[space.name] = [self._read(space, p) for p in self._prefixes.get(space.name, ())]
@@ -50,10 +50,10 @@ class RemoteDonor:
                 self._give_up(error)
         return self._runs.get(space.name, [])
 
-    def _read(self, space: Space, prefix: str) -> Run:
+    def _read(self, space: Space, prefix: str) -> SyncRun:
         # A ledger that never reads the log has every record of the remote waiting.
         ledger = Ledger(sqlite3.connect(":memory:"), space.log, "")
-        run = Run(space, Channel(self._connect(), prefix), ledger, None)
+        run = SyncRun(space, Channel(self._connect(), prefix), ledger, None)
         look.survey(run)
         return run
 

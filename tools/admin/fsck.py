@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
 
 import msgspec
 
@@ -9,17 +11,27 @@ from memkit.projections.cache import discard_caches
 from memkit.projections.cache_check import drop_damaged_caches
 from memkit.store import document, fsck, repair
 from memkit.store.chains import Finding
-from memkit.store.errors import Damaged, StoreUnavailable
-from memkit.store.progress import Progress, unseen
+from memkit.store.errors import Damaged, StoreUnavailable, UsageError
+from memkit.store.progress import SILENT, Progress
 from memkit.store.record import Record
-from memkit.store.repair import Donor
+from memkit.store.repair import RepairSource
 from memkit.store.space import Writer
 from memkit.store.store import Store
-from memkit.tools.admin.records.description import Describe, describers
-from memkit.tools.capture.live import capture_all
+from memkit.store.sync.folder import MARKER
+from memkit.store.sync.repair_source import RemoteSource
+from memkit.tools.admin.records.description import describers
+from memkit.tools.capture.live import LiveFiles, capture_all
+from memkit.tools.common import settings
 from memkit.tools.common.repository import local_actor
+from memkit.tools.sync import remotes
 
 _TOUCHED_MAX = 20
+
+
+class FsckRequest(msgspec.Struct, frozen=True):
+    repair: bool = False
+    # Backups and remotes to repair from, besides the live transcripts and the remotes of projects.
+    places: Sequence[str] = ()
 
 
 class Touched(msgspec.Struct):
@@ -56,26 +68,45 @@ class Checkup(msgspec.Struct):
     healed: Healed | None
 
 
-def check_store(store: Store, donors: Sequence[Donor] | None = None, progress: Progress = unseen) -> Checkup:
-    """With `donors`, even none, whatever can be healed is."""
+def check_store(store: Store, request: FsckRequest, progress: Progress = SILENT) -> Checkup:
+    sources = _sources(store, request.places, progress) if request.repair else []
     if not store.exists():
         raise StoreUnavailable(f"there is no store at {store.path}. Give --store the folder of one.")
-    describe = describers()
-    report = fsck.check(store, describe, progress)
-    healed = None if donors is None else _heal(store, report.findings, donors)
+    report = fsck.check(store, describers(), progress)
+    healed = _heal(store, report.findings, sources) if sources else None
     if healed and report.findings:
-        hurt, report = _hurt_blobs(report), fsck.check(store, describe, progress)
+        hurt, report = _hurt_blobs(report), fsck.check(store, describers(), progress)
         healed.blobs = len(hurt - _hurt_blobs(report))
     findings = [*report.findings, *drop_damaged_caches(store)]
-    damage = [_problem(store, finding, describe) for finding in findings if finding.is_damage]
-    notes = [_problem(store, finding, describe) for finding in findings if not finding.is_damage]
+    damage = [_problem(store, finding) for finding in findings if finding.is_damage]
+    notes = [_problem(store, finding) for finding in findings if not finding.is_damage]
     advice = _advice(store, {finding.code for finding in findings}, repaired=healed is not None)
     return Checkup(
         not damage, len(store.spaces()), report.records, report.blobs, damage, notes, advice, healed
     )
 
 
-def _heal(store: Store, findings: list[Finding], donors: Sequence[Donor]) -> Healed:
+def _sources(store: Store, places: Sequence[str], progress: Progress) -> list[RepairSource]:
+    # Projects that share a remote would each give the same warning.
+    warn, sources = cache(progress.note), list[RepairSource]()
+    for place in places:
+        if place.startswith("s3://") or (settings.store_path(place) / MARKER).exists():
+            connect = partial(
+                remotes.connect, store, remotes.address_of(store, place, Path.cwd()), is_named=True
+            )
+            sources.append(RemoteSource(connect, list(map(store.project, store.project_ids())), warn))
+        elif place and (backup := Store(settings.store_path(place))).exists():
+            sources.append(repair.BackupSource(backup))
+        else:
+            raise UsageError(f"there is no backup or remote at {place!r}.")
+    sources.append(LiveFiles())
+    for project_id, address in remotes.remembered(store).items():
+        connect = partial(remotes.connect, store, address, project_id)
+        sources.append(RemoteSource(connect, [store.project(project_id)], warn))
+    return sources
+
+
+def _heal(store: Store, findings: list[Finding], sources: Sequence[RepairSource]) -> Healed:
     healed = Healed()
     if store.lost_format():
         store.restore_format()
@@ -84,11 +115,11 @@ def _heal(store: Store, findings: list[Finding], donors: Sequence[Donor]) -> Hea
         hurt = [finding for finding in findings if finding.space == space.name and finding.code == "blob"]
         with space.write(local_actor()) as writer:
             healed.other_files += repair.restore_tips(writer)
-            healed.records += repair.restore_records(writer, donors)
-            repair.restore_blobs(writer, donors, hurt)
+            healed.records += repair.restore_records(writer, sources)
+            repair.restore_blobs(writer, sources, hurt)
             misnamed = [f.touches[0] for f in findings if (f.space, f.code) == (space.name, "misnamed_text")]
             healed.documents += _write_again(writer, misnamed)
-    # They may lack what has come back, or hold damage that no checksum covers.
+    # Caches may lack what was restored, or hold damage that no checksum covers.
     discard_caches(store)
     # A file whose snapshot was lost now looks new, so its live text is archived again.
     if any(f.is_damage and f.space == "history" for f in findings) and not repair.lacks_rules(store.history):
@@ -108,19 +139,19 @@ def _write_again(writer: Writer, misnamed: list[Record]) -> int:
     return written
 
 
-def _hurt_blobs(report: fsck.Report) -> set[tuple[str, str]]:
+def _hurt_blobs(report: fsck.StoreCheck) -> set[tuple[str, str]]:
     return {(finding.space, finding.name) for finding in report.findings if finding.code == "blob"}
 
 
-def _problem(store: Store, finding: Finding, describe: dict[str, Describe]) -> Problem:
-    touches = [_touched(store, finding.space, r, describe) for r in finding.touches[:_TOUCHED_MAX]]
+def _problem(store: Store, finding: Finding) -> Problem:
+    touches = [_touched(store, finding.space, r) for r in finding.touches[:_TOUCHED_MAX]]
     return Problem(finding.code, finding.space, finding.path, finding.message, touches, len(finding.touches))
 
 
-def _touched(store: Store, space: str, record: Record, describe: dict[str, Describe]) -> Touched:
-    if record.kind in describe:
+def _touched(store: Store, space: str, record: Record) -> Touched:
+    if describe := describers().get(record.kind):
         with suppress(Damaged, OSError):
-            description = describe[record.kind](store, store.space(space), record)
+            description = describe(store, store.space(space), record)
             return Touched(description.ref or record.id, record.kind, description.headline)
     return Touched(record.id, record.kind, f"written {record.time[:19]}Z")
 

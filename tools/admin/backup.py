@@ -1,22 +1,28 @@
-"""Merging a backup into the store. Both keep all that they hold, except what either of them has erased."""
+"""The operations behind `memkit backup`: making a backup, checking, adopting and restoring one."""
 
+import os
 import shlex
 from collections.abc import Container
+from pathlib import Path
 
-import msgspec
+from msgspec import Struct
 
 from memkit.projections.cache import discard_caches
 from memkit.projections.rules import Rules
+from memkit.store import manifest
+from memkit.store.adoption import MANIFEST
+from memkit.store.backup import Receipt, copy_store
 from memkit.store.chains import has_lost_records
+from memkit.store.disk import Disk
 from memkit.store.erasure import erasing
-from memkit.store.erasure.records import Step, is_erasure
+from memkit.store.erasure.records import Plan, Step, is_erasure
 from memkit.store.errors import Damaged, UsageError
-from memkit.store.progress import Progress, counted, unseen
+from memkit.store.progress import SILENT, Progress
 from memkit.store.record import Record
 from memkit.store.space import Space, Writer
 from memkit.store.store import Store
+from memkit.tools.admin.erase.derived import find_repeats
 from memkit.tools.admin.erase.findings import Findings
-from memkit.tools.admin.erase.repeats import find_repeats
 from memkit.tools.admin.erase.targets import Excluded
 from memkit.tools.common.repository import local_actor
 from memkit.tools.common.text import count
@@ -24,21 +30,58 @@ from memkit.tools.common.text import count
 _BATCH_BYTES = 32 * 1024 * 1024
 
 
-class Merged(msgspec.Struct):
+class BackupRequest(Struct):
+    folder: Path
+
+    def __post_init__(self) -> None:
+        self.folder = Path(os.path.abspath(os.path.expanduser(self.folder)))
+
+
+class Verified(Struct):
+    folder: Path
+    created_at: str
+    status: str = "confirmed"
+    manifest_verified: bool = True
+    not_in_json = ("folder", "created_at")
+
+
+class Adopted(Struct):
+    status: str = "adopted"
+
+
+def back_up(store: Store, request: BackupRequest, progress: Progress = SILENT) -> Receipt:
+    return copy_store(store, request.folder, progress)
+
+
+def verify_backup(request: BackupRequest) -> Verified:
+    """`folder` may also be the manifest itself."""
+    path = request.folder if request.folder.is_file() else request.folder / MANIFEST
+    sealed = manifest.read_manifest(Disk(), path)
+    manifest.verify(Disk(), path.parent, sealed)
+    return Verified(path.parent, sealed.created_at)
+
+
+def adopt_backup(request: BackupRequest) -> Adopted:
+    if not (copy := Store(request.folder)).exists():
+        raise UsageError(f"there is no backup at {request.folder}.")
+    copy.adopt()
+    return Adopted()
+
+
+class Merged(Struct):
     records_added: int = 0
     already_present: int = 0
     # Records that are restored although a blob of theirs is damaged in the backup.
     damaged_records: int = 0
     # Erasures that only the backup had, and that now hold here.
     erasures_added: int = 0
-    # False if the backup has lost something.
     is_whole: bool = True
     warnings: list[str] = []
 
 
-def merge_backup(store: Store, backup: Store, progress: Progress = unseen) -> Merged:
-    """The backup is only read. An interrupted merge shows no erased text, and goes on when repeated."""
-    if not backup.exists():
+def merge_backup(store: Store, request: BackupRequest, progress: Progress = SILENT) -> Merged:
+    """Keeps all that either side holds, less what either has erased. If interrupted, it can be repeated."""
+    if not (backup := Store(request.folder)).exists():
         raise UsageError(f"there is no backup at {backup.path}.")
     if backup.path.resolve() == store.path.resolve():
         raise UsageError(f"{backup.path} is the store itself. Name the backup to merge into it.")
@@ -50,11 +93,12 @@ def merge_backup(store: Store, backup: Store, progress: Progress = unseen) -> Me
         steps = _repeats(backup, store, ours, progress) + _repeats(store, backup, theirs, progress)
         steps += (step for space in spaces for step in _unfinished(space, store))
         if steps:
-            erasing.take_steps(store, steps, [writers[n] for n in {s.space for s in steps}], discard_caches)
+            touched = [writers[name] for name in {step.space for step in steps}]
+            erasing.begin(store, Plan(local_actor(), steps), touched, discard_caches)
         orders = [rule for rule in Rules(store.history).in_force if rule.id not in theirs]
         for space in spaces:
             _take(store, writers[space.name], space, ours, merged, progress)
-        # The clocks of two stores say nothing of which rule came first, so the store's own are made again.
+        # Two stores' clocks cannot be compared, so this store's rules are made again to win.
         for rule in orders:
             if not Rules(store.history).upholds(rule):
                 writers["history"].commit_rule(rule.kind, rule.blobs, rule.data)
@@ -92,9 +136,9 @@ def _take(
     missing = [record for record in space.records() if record.id not in held]
     # Erasures first, since they say which bytes may come.
     erasures = [record for record in missing if is_erasure(record)]
-    _adopt(writer, space, erasures, merged, unseen)
+    _adopt(writer, space, erasures, merged, SILENT)
     merged.erasures_added += len(erasures)
-    # What still waited for a yes in the backup waits here too.
+    # An erasure that was not confirmed in the backup stays unconfirmed here.
     settled = {record.id for record, _ in space.erasures().records} - {r.id for r in erasing.waiting(space)}
     if due := [record for record in erasing.waiting(writer.space) if record.id in settled]:
         erasing.confirm(store, writer, due, discard_caches)
@@ -103,7 +147,7 @@ def _take(
 
 def _adopt(writer: Writer, space: Space, records: list[Record], merged: Merged, progress: Progress) -> None:
     batch, batch_bytes = [], 0
-    for record in counted(records, f"Restoring {space.name}", progress):
+    for record in progress.each(f"Restoring {space.name}", records):
         is_damaged = False
         for name in set(record.all_blobs):
             try:

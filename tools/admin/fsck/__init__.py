@@ -1,1 +1,0 @@
-"""Checking the store, and healing it."""
