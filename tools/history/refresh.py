@@ -9,33 +9,18 @@ from datetime import UTC, datetime
 
 from memkit.projections.evidence.cache import Evidence
 from memkit.store.errors import Busy, MemkitError, explain
+from memkit.store.progress import SILENT
 from memkit.store.store import Store
 from memkit.store.system import share_heaps
 from memkit.tools.capture.accounts import Account
+from memkit.tools.capture.first_run import announce_first_run
 from memkit.tools.capture.run import Capture, Totals
-from memkit.tools.capture.watch import LiveFile
 
 # A server's call catches up by itself on this much. More is left to the background.
 _INLINE_BYTES_MAX = 24_000_000
 _LOCK_WAIT_S = 5.0
 _SMALL_BACKLOG_WAIT_S = 20.0
 _FIRST_ANSWER_WAIT_S = 1.5
-
-
-class Progress:
-    """Told how a refresh goes. The command line draws it."""
-
-    def begin(self, pending: list[LiveFile], archive_bytes: int, index_bytes: int) -> None:
-        pass
-
-    def archived(self, count: int) -> None:
-        pass
-
-    def indexed(self, count: int) -> None:
-        pass
-
-    def end(self) -> None:
-        pass
 
 
 @dataclass
@@ -56,7 +41,7 @@ class Refresher:
         self.capture = Capture(store)
         # Its own connection, so that searches need not wait for a batch.
         self._indexer = Evidence(store)
-        self.progress = Progress()
+        self.progress = SILENT
         self._working = threading.Lock()
         self.has_background = False
         self._backlog_bytes = 0
@@ -144,11 +129,15 @@ class Refresher:
     def _work(self, wait_s: float | None) -> Totals:
         pending_bytes = self.capture.pending_bytes()
         unread_bytes = self._indexer.unread_bytes(2**62)
-        self.progress.begin(self.capture.pending, pending_bytes, unread_bytes)
+        announce_first_run(self._store, self.capture.pending, self.progress)
         if pending_bytes + unread_bytes > _INLINE_BYTES_MAX:
             share_heaps()
-        self._indexer.advanced = self.progress.indexed
-        try:
+        with (
+            self.progress.step("Archiving", pending_bytes, in_bytes=True) as self._archived,
+            self.progress.step(
+                "Indexing", pending_bytes + unread_bytes, in_bytes=True
+            ) as self._indexer.advanced,
+        ):
             if pending_bytes > _INLINE_BYTES_MAX:
                 totals = self._archive_while_indexing()
             else:
@@ -156,14 +145,12 @@ class Refresher:
                     totals = self._archive(wait_s, lambda: True)
                 finally:
                     self._index(wait_s)
-        finally:
-            self.progress.end()
         self._finished("published")
         return totals
 
     def _archive(self, wait_s: float | None, go_on: Callable[[], bool]) -> Totals:
         totals = Totals()
-        for batch in self.capture.run(self.progress.archived, wait_s):
+        for batch in self.capture.run(self._archived, wait_s):
             totals.add(batch)
             if not go_on():
                 break

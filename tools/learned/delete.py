@@ -54,6 +54,6 @@ def _dependents(view: View, memory: Memory, caller: Caller) -> list[Dependent]:
 
 def _erase(store: Store, writer: Writer, own: list[Record], deletion: DeletionData) -> None:
     """A thing counts as deleted once its text is erased, so no crash can leave the text of one behind."""
-    cuts = erasing.Cuts(whole={blob for record in own for blob in record.blobs})
+    cuts = erasing.Redactions(whole={blob for record in own for blob in record.blobs})
     erasing.erase(store, [(writer, cuts)], discard_caches)
     writer.add(records.DELETION, data=deletion)

@@ -53,8 +53,8 @@ def command(
       memkit recall '"connection pool exhausted"' --project . --since yesterday
       memkit recall -- --force-with-lease
     """
-    from memkit.tools.faces.cli.progress import show_progress
     from memkit.tools.history.recall import recall
+    from memkit.tools.history.refresh import Refresher
 
     for name in ("after", "before"):
         if options[name]:
@@ -62,7 +62,7 @@ def command(
 
             options[name] = parse_date(str(options[name])).isoformat()
     request = request_of({"query": " ".join(" ".join(query).split()), **options}, RecallRequest)
-    show_progress(invocation.store)
+    invocation.store.shared(Refresher).progress = invocation.progress
     result = recall(invocation.store, request)
     if as_json:
         print_json(result)

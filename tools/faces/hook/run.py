@@ -11,7 +11,7 @@ from typing import Any
 
 from memkit.store.errors import Busy
 from memkit.store.store import Store
-from memkit.tools.api.opening import open_store
+from memkit.tools.api.opening import store_at
 from memkit.tools.common.caller import note_event
 from memkit.tools.common.settings import store_path
 
@@ -34,7 +34,7 @@ def run(store_option: str | None) -> None:
         try:
             # Read first, or a client that is still writing would get a broken pipe.
             event = _read_event()
-            _answer(open_store(store_path(store_option)), event)
+            _answer(store_at(store_path(store_option)), event)
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
     except Busy:

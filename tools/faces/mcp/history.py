@@ -91,7 +91,7 @@ class _Face:
     def status(self, call: Call) -> Reply:
         from memkit.tools.admin.status import status, status_text
 
-        result = status(self._store).status
+        result = status(self._store)
         return self._reply(result.as_dict(), status_text(result))
 
     def _inspect_timing(self, workflow: str | None, elapsed: float) -> dict[str, Any]:
