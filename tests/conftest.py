@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from support.forking import Forker
 from support.machine import Machine
 
 
@@ -15,6 +16,13 @@ def pytest_collection_modifyitems(config, items):
         for item in items:
             if item.get_closest_marker("full"):
                 item.add_marker(skip)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def forker(tmp_path_factory):
+    Machine.forker = Forker(tmp_path_factory.mktemp("home"))
+    yield
+    Machine.forker.close()
 
 
 @pytest.fixture

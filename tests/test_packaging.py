@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import sysconfig
 
 import pytest
 
@@ -13,7 +14,11 @@ pytestmark = pytest.mark.full
 
 def pip(python, *arguments):
     constraints = ["--constraint", CHECKOUT / "ci/constraints.txt"]
-    subprocess.run([python, "-m", "pip", *arguments, "--quiet", *constraints], env=OUTER_ENV, check=True)
+    subprocess.run(
+        [sys.executable, "-m", "pip", "--python", python, *arguments, "--quiet", *constraints],
+        env=OUTER_ENV,
+        check=True,
+    )
 
 
 @pytest.mark.parametrize("way", ["wheel", "git"])
@@ -21,20 +26,21 @@ def test_it_installs_and_runs_away_from_the_checkout(machine, way):
     clone, venv = machine.home / "clone", machine.home / "venv"
     leave_out = shutil.ignore_patterns(".*", "tests", "ci", "build", "*.egg-info", "__pycache__")
     shutil.copytree(CHECKOUT, clone, ignore=leave_out)
-    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    [packages] = venv.glob("lib/*/site-packages")
     if way == "wheel":
         pip(venv / "bin/python", "wheel", "--no-deps", "--wheel-dir", machine.home, clone)
-        [target] = machine.home.glob("agent_memkit-*.whl")
+        pip(venv / "bin/python", "install", "--no-compile", *machine.home.glob("agent_memkit-*.whl"))
     else:
         for arguments in (["init"], ["add", "."], ["commit", "-m", "Copy"]):
             machine.git(clone, *arguments)
-        target = f"git+file://{clone}"
-    pip(venv / "bin/python", "install", "--no-compile", target)
+        pip(venv / "bin/python", "install", "--no-compile", "--no-deps", f"git+file://{clone}")
+        # The wheel shows that the declared libraries are enough, so this borrows the checkout's.
+        (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
     shutil.rmtree(clone)
 
     demo = subprocess.run([venv / "bin/memkit", "demo"], env=machine.env, capture_output=True, text=True)
     assert demo.returncode == 0 and "archived" in demo.stdout, demo.stderr
-    [packages] = venv.glob("lib/*/site-packages")
     assert not any((packages / name).exists() for name in ("store", "projections", "tools", "tests"))
     for folder in ("store", "projections", "tools"):
         shipped = {

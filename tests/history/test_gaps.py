@@ -90,6 +90,7 @@ def test_what_is_passed_over_is_named_and_no_miss_is_conclusive_until_it_is_excl
     Chat(machine).user("a bunting")
     path = GAPS[gap](machine)
     shown = str(path.relative_to(machine.home))
+    machine.add_program()
     assert shown in machine.run("install", "--yes", "--client", "claude-code").stdout
     assert shown in machine.run("status").stdout
     assert machine.json("status")["outcome"] == "degraded"

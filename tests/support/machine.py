@@ -2,10 +2,12 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 from contextlib import asynccontextmanager
+from functools import cache
 from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -15,7 +17,17 @@ MEMKIT = str(Path(sys.executable).parent / "memkit")
 OUTER_ENV = dict(os.environ)
 
 
+@cache
+def _copy_name():
+    from memkit.tools.clients.program import planned_copy
+
+    return planned_copy().name
+
+
 class Machine:
+    # The tests set a `Forker` here. Benchmarks do not, since they measure the start of a process too.
+    forker = None
+
     def __init__(self, folder):
         self.home = Path(folder).resolve() / "home"
         self.home.mkdir(parents=True, exist_ok=True)
@@ -26,17 +38,22 @@ class Machine:
     def add_samples(self):
         shutil.copytree(SAMPLES / "home", self.home, dirs_exist_ok=True)
 
+    def add_program(self):
+        """Stands in for the copy of memkit that `install` would make, which takes it seconds."""
+        python = self.home / ".local/lib/memkit" / _copy_name() / "bin/python"
+        python.parent.mkdir(parents=True)
+        python.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+        python.chmod(0o755)
+
     def run(self, *args, code=0, cwd=None, env=None, stdin=""):
         """Run `memkit ARGS` and check its exit code, unless `code` is None."""
-        done = subprocess.run(
-            [self.program, *map(str, args)],
-            cwd=cwd or self.home,
-            env=self.env | (env or {}),
-            input=stdin,
-            capture_output=True,
-            encoding="utf-8",
-            timeout=300,
-        )
+        command, cwd, env = [self.program, *map(str, args)], cwd or self.home, self.env | (env or {})
+        if self.program == MEMKIT and self.forker and self.forker.can_run(args, env):
+            done = self.forker.run(command, cwd, env, stdin, timeout=300)
+        else:
+            done = subprocess.run(
+                command, cwd=cwd, env=env, input=stdin, capture_output=True, encoding="utf-8", timeout=300
+            )
         assert "Traceback (most recent call last)" not in done.stderr, done.stderr
         assert code in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
         return done
