@@ -37,9 +37,7 @@ def registration_states(store: Path) -> dict[str, ClientState]:
 
 
 def unavailable(client: Client, error: MemkitError | OSError) -> ClientState:
-    return ClientState(
-        client.title, "unavailable", explain(error) if isinstance(error, OSError) else str(error)
-    )
+    return ClientState(client.title, "unavailable", explain(error))
 
 
 def conflict(client: Client, part: Part) -> ClientState:

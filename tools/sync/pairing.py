@@ -84,9 +84,7 @@ class Pairing:
 
 def cause_of(error: Exception) -> str:
     """For a failure in a thread, where no caller is waiting to explain it."""
-    if isinstance(error, OSError):
-        return explain(error)
-    return str(error) if isinstance(error, MemkitError) else f"internal error ({error!r})."
+    return explain(error) if isinstance(error, MemkitError | OSError) else f"internal error ({error!r})."
 
 
 def leftover_warnings(address: str, leftovers: list[Leftover]) -> list[str]:
