@@ -1,11 +1,10 @@
 """The state of learned memory, for `memkit_status` and `memkit memory`."""
 
-import os
-
 from msgspec import UNSET, Struct, UnsetType
 
 from memkit.projections.learned.health import require_usable
 from memkit.store.chains import has_lost_records
+from memkit.store.disk import folder_bytes
 from memkit.store.errors import Busy, MemkitError, Refusal
 from memkit.store.store import Store
 from memkit.tools.learned import switch
@@ -75,8 +74,7 @@ def _counted(store: Store) -> LearnedStatus:
     status.message = LOST_RECORDS if has_lost_records(space) else UNSET
     if space.exists():
         store.shared(Learned).view(count)
-    paths = (f"{folder}/{name}" for folder, _, names in os.walk(space.folder) for name in names)
-    status.state_bytes = sum(os.lstat(path).st_size for path in paths)
+    status.state_bytes = folder_bytes(space.folder)
     return status
 
 
