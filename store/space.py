@@ -29,7 +29,7 @@ from memkit.store.record import RULES_SUFFIX, Actor, Record
 
 T = TypeVar("T")
 
-# Looking for new erasures costs more than reading a blob, so a run of reads shares one look.
+# Checking for new erasures costs more than reading a blob, so the answer is kept this long.
 _ERASURES_FRESH_S = 0.02
 
 
@@ -39,6 +39,8 @@ class Space:
     ) -> None:
         self.disk, self.name, self.replica = disk, name, replica
         self.folder = root / name
+        # The names of its caches in `cache/` begin with this.
+        self.cache_prefix = name.replace("/", "-") + "."
         self.log = Log(disk, self.folder / "log")
         self.blobs = Blobs(disk, self.folder)
         self._root, self._create_store = root, create_store
@@ -54,8 +56,11 @@ class Space:
     def exists(self) -> bool:
         return bool(self.log.files())
 
+    def is_misplaced(self) -> bool:
+        """Whether one of its folders is a file, or a link, whose target a copy of the store would lack."""
+        return any(p.is_symlink() or p.is_file() for p in (self.folder, self.log.folder, self.blobs.folder))
+
     def records(self) -> Iterator[Record]:
-        """Every record, by clock then id."""
         return self.log.since({})
 
     def rules(self) -> list[Record]:
@@ -81,7 +86,7 @@ class Space:
     def erasures(self) -> Erasures:
         """The erasures in force now, finished or not. Keep the result for a run of questions."""
         with self._rules_lock:
-            # Plans first: one is removed only after its records are written.
+            # Plans are read first, since one is removed only after its records are written.
             plans = plan_names(self.disk, self._root)
             steps = self._planned(plans) if plans else []
             rules = self.rules()
@@ -128,7 +133,7 @@ class Space:
             return self.blobs.read(name)
         if fate.whole:
             return fill(bytes(fate.length), fate.ranges)
-        # The original first: while it is here, nobody's word for the replacement is needed.
+        # The original is tried first, since a replacement's content cannot be checked without it.
         for file in fate.outdated + fate.current:
             with suppress(Damaged):
                 return fill(self.blobs.read(file), fate.ranges)
@@ -192,6 +197,12 @@ class Space:
                 self.disk.remove(self.log.folder / name)
 
 
+def log_stamp(spaces: Iterable[Space]) -> str:
+    """Changes whenever any process adds a record to one of these spaces. It opens no file."""
+    sizes = [(file.name, file.size()) for space in spaces for file in space.log.files()]
+    return hash_of(repr(sizes).encode())[:16]
+
+
 class Writer:
     """Blobs become durable first, then the records that name them."""
 
@@ -239,7 +250,7 @@ class Writer:
         self._drafts.append(Draft(kind, self.put_json(actor or self.actor), blobs, data or {}))
 
     def commit(self) -> list[Record]:
-        """Make what was queued durable now, and return its records. Each is whole or absent, singly."""
+        """Make what was queued durable, and return its records. A crash may keep some and not others."""
         if unions := list(self._unions.values()):
             self._unions = {}
             self._append_rule(UNION_KIND, [], Erasure(unions))
@@ -248,7 +259,6 @@ class Writer:
         return self.space.log.append(self.space.replica, drafts)
 
     def commit_rule(self, kind: str, blobs: Sequence[str] = (), data: Any = None) -> Record:
-        """Durably add a record that `Space.rules` returns."""
         self.commit()
         return self._append_rule(kind, blobs, data or {})
 

@@ -22,11 +22,15 @@ FORMAT = 1
 FORMAT_TEXT = f"memkit store, format {FORMAT}\n".encode()
 FIXED_SPACES = ("history", "learned", "library", "access")
 _SPACE_NAME = re.compile(rf"(?:{'|'.join(FIXED_SPACES)}|projects/[1-9][0-9]{{0,18}})\Z")
-# How the names begin that macOS or an interrupted write leaves in any folder.
+# Prefixes of the files that macOS or an interrupted write leaves in any folder.
 LITTER = (".DS_Store", "._", TEMPORARY_PREFIX)
 # What a new volume or a file manager leaves in a folder that is otherwise empty.
 _HARMLESS = ("lost+found", *LITTER)
 _FILES_BESIDES_LOCKS = 256
+
+
+def is_store(folder: Path) -> bool:
+    return os.path.isfile(folder / "FORMAT")
 
 
 class Store:
@@ -36,7 +40,7 @@ class Store:
         self, path: Path, disk: Disk | None = None, replica: str | None = None, *, may_be_copy: bool = False
     ) -> None:
         """With `may_be_copy`, a backup or a copy that lies at the path is only read until it is adopted."""
-        self.path = path
+        self.path, self.cache_path = path, path / adoption.CACHE
         self._may_be_copy, self._is_tagged = may_be_copy, False
         self.disk = disk or Disk()
         self.replica = replica or hash_of(b"memkit replica " + system.machine_name())[:16]
@@ -81,8 +85,8 @@ class Store:
         return any(space.exists() for space in self.spaces())
 
     def lost_format(self) -> bool:
-        """If so, records can still be read, since each is checked; but the store could be of any version."""
-        # In this order, since a store that is being made gets FORMAT before any log.
+        """Whether FORMAT is missing or damaged. Records can still be read, but none may be written."""
+        # It is read again, since another process may have made FORMAT and then a log meanwhile.
         return self._version() is None and self._holds_a_log() and self._version() is None
 
     def restore_format(self) -> None:
@@ -108,7 +112,7 @@ class Store:
     def nested_copies(self) -> list[Path]:
         """Stores that lie inside this one, as after `cp -r BACKUP STORE`. Nothing reads them."""
         folders = (self.path / name for name in self.disk.names(self.path) if name not in FIXED_SPACES)
-        return [folder for folder in folders if os.path.isfile(folder / "FORMAT")]
+        return [folder for folder in folders if is_store(folder)]
 
     def _is_permitted(self) -> bool:
         status = self.disk.stat(self.path)
@@ -139,12 +143,11 @@ class Store:
             adoption.tag_cache(self.disk, self.path)
 
     def cache_folder(self) -> Path:
-        """Made if need be."""
-        if not (self._is_tagged and (self.path / "cache").exists()):
+        if not (self._is_tagged and self.cache_path.exists()):
             self.create()
             adoption.tag_cache(self.disk, self.path)
             self._is_tagged = True
-        return self.path / "cache"
+        return self.cache_path
 
     def space(self, name: str) -> Space:
         if name not in self._spaces:
@@ -165,7 +168,6 @@ class Store:
         return sorted(int(name) for name in names if _SPACE_NAME.match(f"projects/{name}"))
 
     def spaces(self) -> list[Space]:
-        """Every space that has a folder."""
         fixed = [self.space(name) for name in FIXED_SPACES if self.disk.stat(self.path / name)]
         return fixed + [self.project(project_id) for project_id in self.project_ids()]
 

@@ -1,19 +1,20 @@
 """One project and one remote: what they exchange, and how their last sync went."""
 
 import os
-from contextlib import AbstractContextManager, suppress
-from dataclasses import fields
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import fields
 
-from memkit.projections.cache import cache_root, discard_caches
+from memkit.projections.cache import discard_caches
+from memkit.store import cache_files
 from memkit.store.blobs import hash_of
 from memkit.store.errors import MemkitError, explain
 from memkit.store.store import Store
 from memkit.store.sync.exchange import Exchange
 from memkit.store.sync.remote import Remote
-from memkit.store.sync.run import Part, Report
+from memkit.store.sync.run import Part, SyncReport
 from memkit.store.sync.strays import Leftover
 from memkit.tools.sync.other_ids import other_ids
 from memkit.tools.team.library import is_listed, library_records_for
@@ -22,22 +23,21 @@ _PROBLEMS_MAX = 20
 _LEFTOVERS_NAMED_MAX = 20
 
 
-class Outcome(msgspec.Struct):
+class LastSync(msgspec.Struct):
     """Shared by every process of a store. Times are seconds since 1970."""
 
     tried_at: float = 0
     synced_at: float | None = None
-    # `Pairing.log_stamp` when the last try began.
     log_stamp: str = ""
     failures: int = 0
     error: str | None = None
     ahead: int = 0
     behind: int = 0
-    # Those of the last sync, and losses until a sync that someone runs by hand has shown them.
+    # Those of the last sync. A loss is kept until a sync that is run by hand has shown it.
     problems: list[str] = []
     leftovers: list[Leftover] = []
 
-    def note(self, report: Report) -> None:
+    def note(self, report: SyncReport) -> None:
         self.ahead, self.behind, self.leftovers = report.ahead, report.behind, report.leftovers
         self.problems = list(dict.fromkeys(self.problems + report.problems))[-_PROBLEMS_MAX:]
 
@@ -68,35 +68,23 @@ class Pairing:
         prefix = f"{self._prefix}/library"
         return Exchange(store, self.spaces[1], remote, prefix, self._path("library"), discard_caches, part)
 
-    def log_stamp(self) -> str:
-        """Changes with every write, by any process."""
-        sizes = [(file.name, file.size()) for space in self.spaces for file in space.log.files()]
-        return hash_of(repr(sizes).encode())[:16]
+    def last_sync(self) -> LastSync:
+        return cache_files.load(self._path("json"), LastSync) or LastSync()
 
-    def outcome(self) -> Outcome:
-        try:
-            return msgspec.json.decode(self._path("json").read_bytes(), type=Outcome)
-        except (FileNotFoundError, msgspec.DecodeError, UnicodeError):
-            return Outcome()
-
-    def save(self, outcome: Outcome) -> None:
-        """Needs the lock. A failure here must not hide the one that it was to record."""
-        with suppress(OSError):
-            self._path("new").write_bytes(msgspec.json.encode(outcome))
-            os.replace(self._path("new"), self._path("json"))
+    def save(self, last: LastSync) -> None:
+        """Needs the lock."""
+        cache_files.save(self._path("json"), last)
 
     def _path(self, suffix: str) -> Path:
-        # Not in a folder: those are caches, which a rebuild or an erasure would wait for and delete.
+        # These are plain files, since a rebuild or an erasure deletes the folders in `cache/`.
         key = hash_of(self.address.encode())[:12]
         other = "" if self._remote_id == self.project_id else f"-{self._remote_id}"
-        return cache_root(self.store) / f"sync-{self.project_id}-{key}{other}.{suffix}"
+        return cache_files.cache_root(self.store) / f"sync-{self.project_id}-{key}{other}.{suffix}"
 
 
 def cause_of(error: Exception) -> str:
     """For a failure in a thread, where no caller is waiting to explain it."""
-    if isinstance(error, OSError):
-        return explain(error)
-    return str(error) if isinstance(error, MemkitError) else f"internal error ({error!r})."
+    return explain(error) if isinstance(error, MemkitError | OSError) else f"internal error ({error!r})."
 
 
 def leftover_warnings(address: str, leftovers: list[Leftover]) -> list[str]:
@@ -108,8 +96,8 @@ def leftover_warnings(address: str, leftovers: list[Leftover]) -> list[str]:
     return named + [f"erased text may remain in {more:,} more, which --json lists."] * bool(more)
 
 
-def combined(first: Report, second: Report) -> Report:
-    total = Report(
+def combined(first: SyncReport, second: SyncReport) -> SyncReport:
+    total = SyncReport(
         leftovers=list(dict.fromkeys(first.leftovers + second.leftovers)),
         problems=list(dict.fromkeys(first.problems + second.problems)),
     )

@@ -81,7 +81,6 @@ class Version:
         return origin_named(source.origin).reader(path)
 
     def entries(self) -> Iterator[Entry]:
-        """The records that hold text."""
         if reader := self.reader():
             yield from (item for item in reader.scan(self.blocks()) if isinstance(item, Entry) and item.texts)
 

@@ -12,7 +12,7 @@ from msgspec import Struct
 from memkit.projections.archive import Archive
 from memkit.projections.formats.cards import fields_of
 from memkit.projections.formats.registry import origin_named
-from memkit.store.disk import TEMPORARY_PREFIX
+from memkit.store.disk import temporary_beside
 from memkit.store.errors import Damaged, MemkitError
 from memkit.store.snapshot import path_text, read_chunks, reader_path
 from memkit.store.store import Store
@@ -20,6 +20,10 @@ from memkit.tools.admin.restore.find import Conversation, Piece, find_conversati
 
 # `present`: the client's file already starts with all that the archive has.
 FileState = Literal["restored", "present"]
+
+
+class RestoreRequest(Struct):
+    session: str
 
 
 class RestoredFile(Struct):
@@ -36,8 +40,8 @@ class Restored(Struct):
     warnings: list[str]
 
 
-def restore(store: Store, session: str) -> Restored:
-    conversation = find_conversation(store, session)
+def restore(store: Store, request: RestoreRequest) -> Restored:
+    conversation = find_conversation(store, request.session)
     archive = store.shared(Archive)
     warnings = list(_doubts(conversation))
     states: dict[Piece, FileState] = {}
@@ -121,7 +125,7 @@ def _write(store: Store, path: Path, blocks: Iterable[bytes]) -> None:
     """The file's time is now, so the client's clean-up of old files leaves it alone."""
     disk = store.disk
     disk.make_folders(path.parent)
-    temporary = path.with_name(TEMPORARY_PREFIX + os.urandom(8).hex())
+    temporary = temporary_beside(path)
     try:
         disk.create(temporary, b"")
         for block in blocks:
