@@ -24,6 +24,8 @@ from memkit.store.store import Store
 
 T = TypeVar("T")
 
+DATABASE = "cache.sqlite"
+
 _REBUILDS_MAX = 3
 # Losing a build to another process's rebuild or erasure is no fault, so it is tried far more often.
 _ATTEMPTS_MAX = 100
@@ -54,20 +56,44 @@ class _Progress(msgspec.Struct):
     last: tuple[int, str] = (0, "")
 
 
-def discard_caches(store: Store, space: Space | None = None) -> None:
+def discard_caches(store: Store, space: Space | None = None, *, but: "Cache | None" = None) -> None:
     """Delete the caches of one space, or all. Waits for each one's writer, which might hold old text."""
     root = store.cache_path
     for name in store.disk.names(root):
-        if (root / name).is_dir() and (space is None or name.startswith(space.cache_prefix)):
+        if but and name == but.home_name:
+            but.renew()
+        elif (root / name).is_dir() and (space is None or name.startswith(space.cache_prefix)):
             # Someone may be deleting all of `cache/`, which does the job as well.
             with suppress(FileNotFoundError), store.disk.lock(root / name / "lock"):
                 _remove_builds(root / name)
 
 
-def _remove_builds(home: Path) -> None:
+def connect(build: Path) -> sqlite3.Connection:
+    address = f"{(build / DATABASE).absolute().as_uri()}?mode=rw"
+    db = sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False, timeout=60)
+    db.execute("PRAGMA synchronous = NORMAL")
+    db.execute("PRAGMA journal_size_limit = 1000000")
+    # Sorting must not spill stored text into files outside the store.
+    db.execute("PRAGMA temp_store = MEMORY")
+    return db
+
+
+def cursor_of(db: sqlite3.Connection) -> Cursor:
+    """How much of the log a cache has taken in."""
+    return _progress(db).cursor
+
+
+def _progress(db: sqlite3.Connection) -> _Progress:
+    try:
+        return msgspec.json.decode(db.execute("SELECT state FROM progress").fetchone()[0], type=_Progress)
+    except (msgspec.DecodeError, TypeError, UnicodeError):
+        raise Unusable("its cursor is unreadable") from None
+
+
+def _remove_builds(home: Path, but: str = "") -> None:
     """Each is renamed first: nobody can then open half of it, or add a file while it is being emptied."""
     for name in os.listdir(home):
-        if name == "lock":
+        if name in ("lock", but):
             continue
         with suppress(FileNotFoundError):
             old = (home / name).rename(home / f"old-{os.urandom(4).hex()}")
@@ -119,6 +145,7 @@ class Cache(ABC):
 
     def __init__(self, store: Store, space: Space) -> None:
         self.store, self.space = store, space
+        self.home_name = f"{space.cache_prefix}{self.version}.{self.name}"
         self.folder = Path()
         # How long to wait for another writer of this cache before raising `Busy`. None is for ever.
         self.wait_s: float | None = None
@@ -141,6 +168,21 @@ class Cache(ABC):
     def closed(self) -> None:  # noqa: B027
         """Drop whatever was held of the build in `folder`."""
 
+    def begun(self, db: sqlite3.Connection) -> None:  # noqa: B027
+        """Runs on the empty tables of a new build."""
+
+    def carry_over(self, old_build: Path, build: Path) -> bool:
+        """Fill an empty folder with all of a build that later erasures did not touch. False if it cannot."""
+        return False
+
+    def renew(self) -> None:
+        """After an erasure, leave only a build that obeys it."""
+        with suppress(FileNotFoundError), self._lock(None):
+            home = self._home()
+            if not (build := self._current_build(home)) and any(home.glob("v-*")):
+                build = self._new_build(home)
+            _remove_builds(home, but=build.name if build else "")
+
     def query(self, ask: Callable[[sqlite3.Connection], T], *, catch_up: bool = True) -> T:
         """Answer from one consistent state, rebuilding first if need be. `ask` may run more than once."""
 
@@ -159,10 +201,10 @@ class Cache(ABC):
 
     def unread(self, db: sqlite3.Connection) -> Iterator[Record]:
         """The records that the cache does not reflect yet."""
-        return self.space.log.since(self._progress(db).cursor)
+        return self.space.log.since(_progress(db).cursor)
 
     def last_record(self, db: sqlite3.Connection) -> str:
-        return self._progress(db).last[1]
+        return _progress(db).last[1]
 
     def close(self) -> None:
         with self._thread_lock:
@@ -192,7 +234,7 @@ class Cache(ABC):
                 self._calls_under_way -= 1
 
     def _home(self) -> Path:
-        home = cache_root(self.store) / f"{self.space.cache_prefix}{self.version}.{self.name}"
+        home = cache_root(self.store) / self.home_name
         if not home.exists():
             home.mkdir(0o700, exist_ok=True)
         return home
@@ -240,18 +282,8 @@ class Cache(ABC):
             if build != self.folder and self.wait_s is None:
                 self._remove_other_versions(home)
             self.folder = build
-            self._db = sqlite3.connect(
-                f"{(build / 'cache.sqlite').absolute().as_uri()}?mode=rw",
-                uri=True,
-                isolation_level=None,
-                check_same_thread=False,
-                timeout=60,
-            )
-            self._db.execute("PRAGMA synchronous = NORMAL")
-            self._db.execute("PRAGMA journal_size_limit = 1000000")
-            # Sorting must not spill stored text into files outside the store.
-            self._db.execute("PRAGMA temp_store = MEMORY")
-        if not self.space.log.holds(self._progress(self._db).cursor):
+            self._db = connect(build)
+        if not self.space.log.holds(_progress(self._db).cursor):
             raise Unusable("it reflects records that the log lacks")
         return self._db
 
@@ -265,22 +297,29 @@ class Cache(ABC):
                 _remove_if_abandoned(self.store, home.parent / name)
 
     def _new_build(self, home: Path) -> Path:
-        _remove_builds(home)
-        draft = home / "new"
-        draft.mkdir(0o700)
-        with closing(sqlite3.connect(draft / "cache.sqlite", isolation_level=None)) as db:
-            db.executescript(
-                f"PRAGMA synchronous = OFF; BEGIN; {self.schema};"
-                "CREATE TABLE progress (state BLOB); INSERT INTO progress VALUES (x'7b7d'); COMMIT;"
-                "PRAGMA journal_mode = WAL"
-            )
-        return draft.rename(home / (self._stamp(home) + os.urandom(4).hex()))
-
-    def _progress(self, db: sqlite3.Connection) -> _Progress:
+        stamp, own = self._stamp(home), f"-{home.stat().st_ino:x}-"
+        # Renamed, so that nobody opens it while it is taken apart.
+        earlier = [
+            (home / name).rename(home / f"old-{os.urandom(4).hex()}")
+            for name in os.listdir(home)
+            if name.startswith("v-") and own in name
+        ]
+        draft = home / f"new-{os.urandom(4).hex()}"
         try:
-            return msgspec.json.decode(db.execute("SELECT state FROM progress").fetchone()[0], type=_Progress)
-        except (msgspec.DecodeError, TypeError, UnicodeError):
-            raise Unusable("its cursor is unreadable") from None
+            draft.mkdir(0o700)
+            if not (earlier and self.carry_over(earlier[0], draft)):
+                _remove_builds(home)
+                draft.mkdir(0o700)
+                with closing(sqlite3.connect(draft / DATABASE, isolation_level=None)) as db:
+                    db.executescript(
+                        f"PRAGMA synchronous = OFF; BEGIN; {self.schema};"
+                        "CREATE TABLE progress (state BLOB); INSERT INTO progress VALUES (x'7b7d'); COMMIT"
+                    )
+                    self.begun(db)
+                    db.execute("PRAGMA journal_mode = WAL")
+        finally:
+            _remove_builds(home, but=draft.name)
+        return draft.rename(home / (stamp + os.urandom(4).hex()))
 
     def _step(self, db: sqlite3.Connection, wait_s: float | None) -> bool:
         if next(self.unread(db), None) is None and self.is_level(db):
@@ -299,7 +338,7 @@ class Cache(ABC):
     def _take_batch(self, db: sqlite3.Connection) -> None:
         if not self.is_level(db):
             self.committed(db)
-        progress = self._progress(db)
+        progress = _progress(db)
         records = self._in_order(progress)
         if first := next(records, None):
             with db:

@@ -38,7 +38,11 @@ def drop_damaged_caches(store: Store) -> Iterator[Finding]:
 
 
 def _files(home: Path) -> list[Path]:
-    files = (path for path in home.rglob("*") if not path.name.startswith(LITTER))
+    files = (
+        path
+        for path in home.rglob("*")
+        if not any(name.startswith(LITTER) for name in path.relative_to(home).parts)
+    )
     return [path for path in files if path.suffix in (".sqlite", *_SEGMENT_SUFFIXES)]
 
 

@@ -73,6 +73,12 @@ class Log:
                 yield placed.record
             last = placed.record.id
 
+    def until(self, cursor: Cursor) -> Iterator[Record]:
+        """The records that a reader with this cursor has read, in no order."""
+        for file in self.files():
+            end = cursor[file.name][1] if file.name in cursor else 0
+            yield from (placed.record for placed in file.records() if placed.end <= end)
+
     def newest_first(self) -> Iterator[Record]:
         streams = [(placed.record for placed in file.backwards()) for file in self.files()]
         merged = heapq.merge(*streams, key=lambda record: record.order, reverse=True)

@@ -1,63 +1,78 @@
-"""The evidence cache: a catalogue of spans in SQLite, and their text in a BM25 index."""
+"""The evidence cache: a catalogue of spans in SQLite, and their text in two BM25 indexes."""
 
 import sqlite3
-from array import array
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from typing import TypeVar
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 from memkit.projections.cache import Cache, Unusable
-from memkit.projections.evidence import tables
+from memkit.projections.evidence import shards, tables
+from memkit.projections.evidence.tables import TIERS, Tier
 from memkit.projections.evidence.view import View
-from memkit.projections.formats.model import Flaw
-from memkit.projections.search.analysis import indexable
 from memkit.projections.search.index import TextIndex, engine_errors
 from memkit.store import snapshot as snapshots
 from memkit.store.errors import Damaged
 from memkit.store.record import Record
 from memkit.store.store import Store
 
+# What builds the cache is imported late: a search with nothing new to index needs none of it.
+if TYPE_CHECKING:
+    from memkit.projections.evidence.builder import Builder
+    from memkit.projections.workers import Runner
+
 T = TypeVar("T")
 
-# Small batches make the first answers come soon; large ones leave few segments to merge and search.
-_BATCH_BYTES = (2_000_000, 512_000_000)
-_BATCH_BYTES_PER_SPAN = 6000
+_RECORDS_PER_BATCH = 5000
+# Workers take a third of a second to start.
+WORKERS_BYTES_MIN = 24_000_000
+# Indexing a byte of text takes about as long as parsing this many of a transcript.
+_BYTES_PER_TEXT_BYTE = 3
 
 
 class Evidence(Cache):
     name = "evidence"
-    version = "b"
+    version = "c"
     schema = tables.SQL
-    # Span ids, which break ties in every ranking, follow the order of the log.
-    needs_order = True
 
     def __init__(self, store: Store) -> None:
         super().__init__(store, store.history)
+        # Told how much of `backlog_bytes` has been done.
         self.advanced: Callable[[int], None] = lambda count: None
-        self._index: TextIndex | None = None
-        self._uncommitted = False
+        # While a capture goes on, tool activity waits, so that all talk is searchable first.
+        self.more_to_come = False
+        self._indexes: dict[Tier, TextIndex] = {}
         self._lasting: dict[object, object] = {}
+        self._builder: Builder | None = None
+        self._runner: Runner | None = None
+        self._is_idle = False
 
     @property
-    def index(self) -> TextIndex:
-        if self._index is None:
-            self._index = TextIndex(self.folder / "index", tables.index_schema())
-        return self._index
+    def indexes(self) -> dict[Tier, TextIndex]:
+        if not self._indexes:
+            self._indexes = {tier: TextIndex(self.folder / tier, tables.index_schema()) for tier in TIERS}
+        return self._indexes
 
     def view(self, ask: Callable[[View], T], *, catch_up: bool = True) -> T:
         def with_view(db: sqlite3.Connection) -> T:
             with engine_errors():
-                # The index first: it is committed second, so the catalogue then holds all that it names.
-                searcher = self.index.searcher()
-                return ask(View(self, db, searcher, self.index.schema, self._lasting))
+                return ask(View(self, db, self.indexes, self._lasting))
 
         return self.query(with_view, catch_up=catch_up)
 
-    def unread_bytes(self, enough: int) -> int:
-        """How much is archived and not yet indexed, counted no further than `enough`."""
+    def backlog_bytes(self, enough: int = 2**62) -> int:
+        """How much work waits, in bytes of transcript, counted no further than `enough`."""
 
         def count(db: sqlite3.Connection) -> int:
-            total = 0 if self.is_level(db) else 1
+            total = 0
+            if not self.is_level(db):
+                [queued] = db.execute("SELECT total(bytes) FROM queue").fetchone()
+                plans = filter(None, (shards.plan_merge(db, tier) for tier in TIERS))
+                text = sum(shards.pending_bytes(db, tier) for tier in TIERS) + sum(
+                    plan.size for plan in plans
+                )
+                total = 1 + int(queued) + _BYTES_PER_TEXT_BYTE * text
             for record in self.unread(db):
                 total += 1
                 with suppress(Damaged):
@@ -70,69 +85,70 @@ class Evidence(Cache):
 
         return self.query(count, catch_up=False)
 
-    def apply(self, db: sqlite3.Connection, records: Iterator[Record]) -> None:
-        # Imported late: a search with nothing new to index needs none of it.
-        from memkit.projections.evidence.ingest import Batch, add_flaw, ingest
+    @contextmanager
+    def sized_for(self, backlog_bytes: int) -> Iterator["Runner"]:
+        """Inside, a large backlog is worked off on every core."""
+        from memkit.projections.workers import Runner, Workers, worker_count
 
-        [span_count] = db.execute("SELECT spans FROM totals").fetchone()
-        erased = self.space.erasures().marks.snapshots
-        batch = Batch(db, self.space, self.index, span_count)
-        bytes_left = min(max(_BATCH_BYTES[0], span_count * _BATCH_BYTES_PER_SPAN), _BATCH_BYTES[1])
-        with engine_errors():
-            for record in records:
-                if record.kind != snapshots.KIND or record.id in erased:
-                    continue
-                try:
-                    snapshot, source = (
-                        snapshots.snapshot_of(record),
-                        snapshots.source_of(self.space, record),
-                    )
-                    _check_kept(db, snapshot)
-                except Damaged:
-                    add_flaw(db, 0, Flaw("unreadable", 0, "a snapshot is damaged. Run `memkit fsck`"))
-                    continue
-                bytes_left -= ingest(batch, record, snapshot, source)
-                self.advanced(sum(snapshot.lengths))
-                if bytes_left <= 0 or self.index.is_crowded():
-                    break
-        db.execute("UPDATE totals SET spans = ?, last_batch = ?", (batch.span_count, batch.added.tobytes()))
-        self._uncommitted = True
+        count = worker_count() if backlog_bytes >= WORKERS_BYTES_MIN else 0
+        self._runner = runner = Workers(self.store, self.space, count) if count else Runner(self.space)
+        try:
+            yield runner
+        finally:
+            self._runner = None
+            runner.close()
+            self._stop_building()
+
+    def apply(self, db: sqlite3.Connection, records: Iterator[Record]) -> None:
+        from memkit.projections.evidence.queue import enqueue
+
+        enqueue(db, self.space, islice(records, _RECORDS_PER_BATCH))
+        self._is_idle = False
 
     def committed(self, db: sqlite3.Connection) -> None:
-        if not self._uncommitted:
-            self._index_last_batch_again(db)
-        self._uncommitted = False
-        self.index.commit()
+        """One step of the backlog."""
+        from memkit.projections.evidence.builder import Builder
+        from memkit.projections.workers import Runner
+
+        for tier in TIERS:
+            if not shards.is_published(db, tier, self.indexes[tier].commit_on_disk()):
+                shards.publish(db, tier, self.folder)
+        self._builder = builder = self._builder or Builder(self.space, self.folder)
+        runner = self._runner or Runner(self.space)
+        self._is_idle = not builder.step(db, runner, self.advanced, more_to_come=self.more_to_come)
+        if not self.more_to_come and self.is_level(db):
+            self._stop_building()
+            builder.remove_abandoned_scratch()
 
     def is_level(self, db: sqlite3.Connection) -> bool:
-        return bool(self.index.searcher().num_docs == db.execute("SELECT spans FROM totals").fetchone()[0])
+        if db.execute("SELECT 1 FROM queue").fetchone():
+            return False
+        if self.more_to_come:
+            return self._is_idle
+        return all(
+            shards.is_complete(db, tier, self.indexes[tier].commit_on_disk())
+            and not shards.plan_merge(db, tier)
+            for tier in TIERS
+        )
+
+    def begun(self, db: sqlite3.Connection) -> None:
+        db.executemany("INSERT INTO erasures VALUES (?)", [(key,) for key in self.space.erasures().by_key])
+
+    def carry_over(self, old_build: Path, build: Path) -> bool:
+        from memkit.projections.evidence.forgetting import carry_over
+
+        # A full disk, too, must not keep an erasure from going on.
+        with suppress(sqlite3.DatabaseError, Unusable, OSError, ValueError):
+            return carry_over(self.space, old_build, build)
+        return False
 
     def closed(self) -> None:
-        if self._index is not None:
-            self._index.close()
-        self._index, self._uncommitted, self._lasting = None, False, {}
+        self._stop_building()
+        for index in self._indexes.values():
+            index.close()
+        self._indexes, self._lasting = {}, {}
 
-    def _index_last_batch_again(self, db: sqlite3.Connection) -> None:
-        """A process died after committing the catalogue and before committing the index."""
-        from memkit.projections.evidence.ingest import index_span
-
-        span_count, packed = db.execute("SELECT spans, last_batch FROM totals").fetchone()
-        lost, searcher = array("q", packed), self.index.searcher()
-        if searcher.num_docs != span_count - len(lost):
-            raise Unusable("its index and catalogue disagree")
-        view = View(self, db, searcher, self.index.schema, {})
-        for span in view.spans(lost).values():
-            try:
-                entry, text = view.read(span)
-            except Damaged:
-                raise Unusable("a snapshot was damaged since it was parsed") from None
-            shape, hashed = view.shape(span), tables.entry_hash(entry.id)
-            facts = (span.digest, hashed, span.place, span.time_ms)
-            index_span(self.index, span.id, shape.field, shape.key, indexable(text), facts)
-
-
-def _check_kept(db: sqlite3.Connection, snapshot: snapshots.Snapshot) -> None:
-    """Bytes that a parent never had would be read as a hole, of any size that the record cares to name."""
-    shorter = "SELECT 1 FROM strands WHERE key = ? AND record = ? AND size < ?"
-    if snapshot.kept and db.execute(shorter, (snapshot.source, snapshot.parent, snapshot.kept)).fetchone():
-        raise Damaged("a snapshot keeps more than its parent holds")
+    def _stop_building(self) -> None:
+        if self._builder:
+            self._builder.close()
+        self._builder, self._is_idle = None, False

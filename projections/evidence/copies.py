@@ -6,8 +6,8 @@ from contextlib import suppress
 from itertools import product
 
 from memkit.projections.evidence.query import Query
-from memkit.projections.evidence.tables import ROLE_KEYS, Span
-from memkit.projections.evidence.view import Thread, View
+from memkit.projections.evidence.tables import ROLE_KEYS, Span, Thread
+from memkit.projections.evidence.view import View
 from memkit.projections.formats.registry import origin_named
 from memkit.store.errors import Damaged
 
@@ -61,8 +61,7 @@ def _ties(view: View, span: Span, forked: set[str | None]) -> Iterator[tuple[obj
     yield "record", span.digest
     if span.time_ms is not None:
         yield "moment", span.time_ms, view.place(span.place).name.token
-    if span.entry is not None:
-        yield "entry", thread.origin, thread.session, span.entry
+    yield "entry", thread.origin, thread.session, span.entry_hash
     states = view.branch_state(span), view.compaction_state(span)
     yield "session", thread.origin, thread.session, shape.kind, states
     for session in _lineage(view, thread) & forked:
@@ -88,7 +87,7 @@ def previews(view: View, spans: list[Span], query: Query) -> dict[int, int]:
     for side, output in product(sides, outputs):
         if side.id not in found and view.thread(side.thread).origin == view.thread(output.thread).origin:
             with suppress(Damaged):
-                if _shows_same_match(view.read(output)[1], view.read(side)[1], query):
+                if _shows_same_match(view.seen(output), view.seen(side), query):
                     found[side.id] = output.id
     return found
 

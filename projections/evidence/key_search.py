@@ -5,11 +5,11 @@ import re
 import tantivy
 from tantivy import Occur
 
+from memkit.projections.evidence.chronology import Order
 from memkit.projections.evidence.copies import group_copies
 from memkit.projections.evidence.ranking import Hit
 from memkit.projections.evidence.scope import Scope
-from memkit.projections.evidence.search import Order
-from memkit.projections.evidence.tables import ACTIVITY_BIT, FIELD_MARKS, Span, Tag
+from memkit.projections.evidence.tables import ACTIVITY_BIT, ECHO, Span, Tag
 from memkit.projections.search.analysis import words
 from memkit.projections.search.index import TEXT
 from memkit.projections.secrets import Secret, find_secrets
@@ -57,7 +57,7 @@ class KeySearch:
 
         def place(span: Span) -> tuple[object, ...]:
             is_activity = order == "relevance" and bool(span.id & ACTIVITY_BIT)
-            return is_activity, span.time_ms is None, sign * (span.time_ms or 0), span.id
+            return is_activity, span.time_ms is None, sign * (span.time_ms or 0), self._view.position(span)
 
         groups = group_copies(self._view, sorted(self._candidates(echoes=False), key=place))
         hits = []
@@ -69,37 +69,33 @@ class KeySearch:
         return hits
 
     def echo_count(self) -> int:
-        has_echoes = self._view.searcher.doc_freq("key", int(Tag.ECHO))
+        has_echoes = self._view.searchers["activity"].doc_freq("key", int(Tag.ECHO))
         return sum(bool(self._holder([span])) for span in self._candidates(echoes=True)) if has_echoes else 0
 
     def _holder(self, copies: list[Span]) -> Span | None:
         for span in copies:
             try:
-                return span if self.copies_in(self._view.read(span)[1]) else None
+                return span if self.copies_in(self._view.seen(span)) else None
             except Damaged:
                 self.damaged += 1
         return None
 
     def _candidates(self, *, echoes: bool) -> list[Span]:
-        """The index holds terminal codes as parts of words, so any piece of a key makes a candidate."""
-        searcher, schema = self._view.searcher, self._view.schema
-        marks = [mark for field, mark in FIELD_MARKS.items() if (field == "echo") == echoes]
-        clauses = []
+        """A key may be glued to other letters, so any piece of it makes a candidate."""
+        view, field, clauses = self._view, ECHO if echoes else TEXT, []
         for spelling in self.spellings:
-            for mark in marks:
-                opening = re.escape(mark).replace("\\~", "~") + "[a-z0-9]*"
-                clauses += [
-                    tantivy.Query.regex_query(schema, TEXT, f"{opening}{piece}[a-z0-9]*")
-                    for piece in _pieces(spelling)
-                ]
-                terms = [
-                    tantivy.Query.term_query(schema, TEXT, mark + word) for word in words(plain(spelling))
-                ]
-                clauses.append(tantivy.Query.boolean_query([(Occur.Must, term) for term in terms]))
-        query = self._scope.within(tantivy.Query.boolean_query([(Occur.Should, c) for c in clauses]))
-        found = searcher.search(query, max(1, searcher.search(query, 1, count=True).count), count=False)  # type: ignore[attr-defined]
-        ids = searcher.fast_field_values("span", [address for _, address in found.hits])
-        return list(self._view.spans(sorted(int(span or 0) for span in ids)).values())
+            patterns = (f"[a-z0-9]*{piece}[a-z0-9]*" for piece in _pieces(spelling))
+            clauses += [tantivy.Query.regex_query(view.schema, field, pattern) for pattern in patterns]
+            terms = [tantivy.Query.term_query(view.schema, field, word) for word in words(plain(spelling))]
+            clauses.append(tantivy.Query.boolean_query([(Occur.Must, term) for term in terms]))
+        query, ids = tantivy.Query.boolean_query([(Occur.Should, clause) for clause in clauses]), []
+        for tier, searcher in view.searchers.items():
+            found = searcher.search(
+                self._scope.within(query), max(1, self._scope.count(tier, query)), count=False
+            )
+            ids += searcher.fast_field_values("span", [address for _, address in found.hits])
+        spans = view.spans(int(span or 0) for span in ids).values()
+        return [span for span in spans if echoes or view.is_evidence(span)]
 
 
 def _pieces(spelling: str) -> list[str]:

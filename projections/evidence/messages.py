@@ -65,3 +65,10 @@ def read_terms(db: sqlite3.Connection, spans: Iterable[int]) -> dict[int, bytes]
         for span in wanted
         if span & _IN_BLOCK < len(block := blocks.get(span >> _BLOCK_BITS, ()))
     }
+
+
+def forget_terms(db: sqlite3.Connection, first: int, last: int) -> None:
+    """Those of a whole thread."""
+    db.execute(
+        "DELETE FROM messages WHERE block BETWEEN ? AND ?", (first >> _BLOCK_BITS, last >> _BLOCK_BITS)
+    )

@@ -34,7 +34,9 @@ def rank(
     dated = {n: period.weight(hit.span.time_ms) if period else 1.0 for n, hit in hits.items()}
 
     def ordered(scores: dict[int, float]) -> list[int]:
-        return sorted(hits, key=lambda n: (tiers[n], -round(scores[n] * dated[n], 9), n))
+        return sorted(
+            hits, key=lambda n: (tiers[n], -round(scores[n] * dated[n], 9), hits[n].span.precedence)
+        )
 
     alone = {n: scorer.alone(n) for n in hits}
     in_context = {n: scorer.in_context(n) for n in hits}

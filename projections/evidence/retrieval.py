@@ -8,12 +8,20 @@ from tantivy import Occur
 
 from memkit.projections.evidence.query import Query, Unit
 from memkit.projections.evidence.scope import Scope
-from memkit.projections.evidence.tables import FIELD_MARKS, Tag
+from memkit.projections.evidence.tables import ECHO, Tag, Tier
 from memkit.projections.search.index import TEXT, best
 
 _HASH_PREFIX = re.compile(r"(?=.*[0-9])[0-9a-f]{7,63}")
 _PHRASE_WORDS_MAX = 64
 _INFLECTED = ("ed", "es", "ing", "ion", "ions")
+
+
+# The tier and the index field of each kind of text.
+FIELDS: dict[str, tuple[Tier, str]] = {
+    "message": ("talk", TEXT),
+    "activity": ("activity", TEXT),
+    "echo": ("activity", ECHO),
+}
 
 
 def idf(holding: int, total: int) -> float:
@@ -23,7 +31,7 @@ def idf(holding: int, total: int) -> float:
 class Retrieval:
     def __init__(self, query: Query, scope: Scope) -> None:
         self._query, self._scope = query, scope
-        self._searcher, self._schema = scope.view.searcher, scope.view.schema
+        self._searchers, self._schema = scope.view.searchers, scope.view.schema
         self._present: dict[str, list[dict[str, int]]] = {}
 
     def present(self, field: str) -> list[dict[str, int]]:
@@ -33,12 +41,11 @@ class Retrieval:
         return self._present[field]
 
     def _occurring(self, field: str, unit: Unit) -> dict[str, int]:
-        mark = FIELD_MARKS[field]
+        searcher, name = self._searchers[FIELDS[field][0]], FIELDS[field][1]
         if _HASH_PREFIX.fullmatch(unit.word):
             # People shorten hashes.
-            longer = sorted(self._searcher.terms_with_prefix(TEXT, mark + unit.word))
-            return {term.removeprefix(mark): count for term, count in longer[:16]}
-        frequency, tried = self._searcher.doc_freq, unit.forms
+            return dict(sorted(searcher.terms_with_prefix(name, unit.word))[:16])
+        frequency, tried = searcher.doc_freq, unit.forms
         if field != "message" and unit.word.isascii():
             # Most long derivations exist nowhere. Outside messages, only those that a message has are tried.
             known = self.present("message")[self._query.units.index(unit)]
@@ -47,27 +54,26 @@ class Retrieval:
                 for f in tried
                 if f in known or len(f) <= len(unit.word) + 1 or f.endswith(_INFLECTED, 0, len(unit.word) + 4)
             )
-        return {form: count for form in tried if (count := frequency(TEXT, mark + form))}
+        return {form: count for form in tried if (count := frequency(name, form))}
 
     def weights(self) -> list[float]:
         """Each unit's idf among the messages in scope: within a project, its own name says little."""
-        scope, total = self._scope, self._scope.count_key(int(Tag.MESSAGE))
+        scope, total = self._scope, self._scope.size("talk")
         weights = []
         for unit, found in zip(self._query.units, self.present("message"), strict=True):
             holding = sum(found.values())
             if holding and scope.clauses:
-                holding = scope.count(_any([self._term("message", form) for form in found]))
+                holding = scope.count("talk", _any([self._term("message", form) for form in found]))
             weights.append(unit.weight * idf(min(holding, total), total))
         return weights
 
     def any_term(self, field: str) -> tantivy.Query | None:
         if not any(unit.alone for unit in self._query.units) and not self._query.sequences:
             return self.whole(field)
-        total, clauses = self._searcher.num_docs, []
-        among = self._searcher.doc_freq("key", int(Tag.MESSAGE)) if field == "message" else total
+        total, clauses = self._searchers[FIELDS[field][0]].num_docs, []
         for unit, found in zip(self._query.units, self.present(field), strict=True):
             # A rare form of a common word is no more telling than the word.
-            shared = idf(min(among, sum(found.values())), among)
+            shared = idf(min(total, sum(found.values())), total)
             for form, count in found.items() if unit.alone else ():
                 clauses.append(tantivy.Query.boost_query(self._term(field, form), shared / idf(count, total)))
         clauses += filter(None, (self._phrase(field, list(words)) for words in self._query.sequences))
@@ -77,25 +83,27 @@ class Retrieval:
         """The query's words, in order."""
         return self._phrase(field, self._query.words[:_PHRASE_WORDS_MAX])
 
-    def top(self, query: tantivy.Query | None, limit: int, *also: tantivy.Query) -> list[int]:
+    def top(
+        self, tier: Tier, query: tantivy.Query | None, limit: int, *also: tantivy.Query
+    ) -> list[tuple[float, int]]:
         if query is None:
             return []
-        return [span for _, span in best(self._searcher, self._scope.within(query, *also), limit, "span")]
+        return best(self._searchers[tier], self._scope.within(query, *also), limit, "span")
 
     def echo_count(self) -> int:
-        query = self.any_term("echo") if self._searcher.doc_freq("key", int(Tag.ECHO)) else None
-        return self._scope.count(query) if query else 0
+        query = self.any_term("echo") if self._searchers["activity"].doc_freq("key", int(Tag.ECHO)) else None
+        return self._scope.count("activity", query) if query else 0
 
     def _term(self, field: str, word: str) -> tantivy.Query:
-        return tantivy.Query.term_query(self._schema, TEXT, FIELD_MARKS[field] + word, "freq")
+        return tantivy.Query.term_query(self._schema, FIELDS[field][1], word, "freq")
 
     def _phrase(self, field: str, words: list[str]) -> tantivy.Query | None:
-        terms = [FIELD_MARKS[field] + word for word in words]
-        if not terms or not all(self._searcher.doc_freq(TEXT, term) for term in dict.fromkeys(terms)):
+        searcher, name = self._searchers[FIELDS[field][0]], FIELDS[field][1]
+        if not words or not all(searcher.doc_freq(name, word) for word in dict.fromkeys(words)):
             return None
-        if len(terms) == 1:
+        if len(words) == 1:
             return self._term(field, words[0])
-        return tantivy.Query.phrase_query(self._schema, TEXT, list(terms))
+        return tantivy.Query.phrase_query(self._schema, name, list(words))
 
 
 def _any(queries: list[tantivy.Query]) -> tantivy.Query:

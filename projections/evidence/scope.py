@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import tantivy
 from tantivy import Occur
 
-from memkit.projections.evidence.tables import ROLE_KEYS, Span, Tag, index_time
+from memkit.projections.evidence.tables import ROLE_KEYS, TIERS, Span, Tag, Tier, index_time
 from memkit.projections.evidence.view import View
 from memkit.store.errors import UsageError
 
@@ -25,6 +25,7 @@ class Scope:
     role: str | None = None
     after_ms: int | None = None
     before_ms: int | None = None
+    settings: set[int] | None = None
     clauses: list[tuple[Occur, tantivy.Query]] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -36,7 +37,11 @@ class Scope:
                 if self.origin in (None, place.origin) and not view.rules.hides(place.origin, place.root)
             }
             self.places = allowed if self.places is None else self.places & allowed
-        for tag, numbers in ((Tag.PLACE, self.places), (Tag.THREAD, self.threads)):
+        for tag, numbers in (
+            (Tag.PLACE, self.places),
+            (Tag.THREAD, self.threads),
+            (Tag.SETTING, self.settings),
+        ):
             if numbers is not None:
                 self._require(tantivy.Query.term_set_query(view.schema, "key", [tag | n for n in numbers]))
         if self.role:
@@ -58,17 +63,19 @@ class Scope:
         # Left bare, a union of terms can skip whole blocks that cannot make the top.
         return tantivy.Query.boolean_query([(Occur.Must, query), *required]) if required else query
 
-    def count(self, query: tantivy.Query) -> int:
-        return int(self.view.searcher.search(self.within(query), 1, count=True).count)  # type: ignore[attr-defined]
+    def count(self, tier: Tier, query: tantivy.Query) -> int:
+        return int(self.view.searchers[tier].search(self.within(query), 1, count=True).count)  # type: ignore[attr-defined]
 
-    def count_key(self, key: int) -> int:
+    def size(self, tier: Tier) -> int:
+        """How many spans of evidence it has."""
+        searcher, others = self.view.searchers[tier], [int(Tag.ECHO), int(Tag.REPEAT)]
         if not self.clauses:
-            return self.view.searcher.doc_freq("key", key)
-        return self.count(tantivy.Query.term_query(self.view.schema, "key", key))
+            return searcher.num_docs - sum(searcher.doc_freq("key", key) for key in others)
+        excluded = tantivy.Query.term_set_query(self.view.schema, "key", others)
+        return self.count(tier, tantivy.Query.all_query().and_must_not_match(excluded))
 
     def span_count(self) -> int:
-        total = self.count(tantivy.Query.all_query()) if self.clauses else self.view.searcher.num_docs
-        return total - self.count_key(int(Tag.ECHO))
+        return sum(map(self.size, TIERS))
 
     def admits(self, span: Span) -> bool:
         if self.after_ms is not None and (span.time_ms is None or span.time_ms < self.after_ms):
@@ -78,5 +85,6 @@ class Scope:
         return (
             (self.places is None or span.place in self.places)
             and (self.threads is None or span.thread in self.threads)
+            and (self.settings is None or span.setting in self.settings)
             and (self.role is None or ROLE_KEYS[self.role] == ROLE_KEYS[self.view.shape(span).role])
         )

@@ -1,23 +1,21 @@
 """A search of the evidence, by relevance or by time. The order depends on the log alone."""
 
 from collections import Counter
-from typing import Literal
+from heapq import nlargest
 
 import tantivy
-from tantivy import Occur
 
+from memkit.projections.evidence.chronology import Order, by_time
 from memkit.projections.evidence.copies import group_copies, text_key
 from memkit.projections.evidence.messages import BYTES_KEPT_MAX, read_terms
 from memkit.projections.evidence.query import Query
 from memkit.projections.evidence.ranking import Hit, rank
-from memkit.projections.evidence.retrieval import Retrieval
+from memkit.projections.evidence.retrieval import FIELDS, Retrieval
 from memkit.projections.evidence.scope import Scope
 from memkit.projections.evidence.scoring import NEIGHBOUR_WEIGHTS, Scorer
-from memkit.projections.evidence.tables import ACTIVITY_BIT, Span, Tag
+from memkit.projections.evidence.tables import ACTIVITY_BIT, TIERS, Span, Tag, Tier
 from memkit.projections.search.analysis import indexable
 from memkit.store.errors import Damaged
-
-Order = Literal["relevance", "newest", "oldest"]
 
 _MESSAGES_RANKED_MIN = 30
 _ACTIVITY_TRIED = 2
@@ -35,8 +33,10 @@ class Search:
     def hits(self, order: Order) -> list[Hit]:
         if order == "relevance":
             return self._by_relevance()
-        either = [(Occur.Should, q) for f in ("message", "activity") if (q := self.retrieval.any_term(f))]
-        return self.by_time(tantivy.Query.boolean_query(either), order, collapse=True) if either else []
+        queries = {
+            FIELDS[f][0]: query for f in ("message", "activity") if (query := self.retrieval.any_term(f))
+        }
+        return by_time(self._scope, queries, order, self._limit, collapse=True)
 
     def with_keys(self, keys: list[int], order: Order) -> list[Span]:
         """The first texts, by time, of these places or threads."""
@@ -44,42 +44,18 @@ class Search:
         evidence = wanted.and_must_not_match(
             tantivy.Query.term_query(self._view.schema, "key", int(Tag.ECHO))
         )
-        return [hit.span for hit in self.by_time(evidence, order, collapse=False)]
-
-    def by_time(self, query: tantivy.Query, order: Order, *, collapse: bool) -> list[Hit]:
-        view, groups = self._view, list[list[Span]]()
-        sign, direction = (-1, tantivy.Order.Desc) if order == "newest" else (1, tantivy.Order.Asc)
-        dated = self._scope.between(1, 2**62)
-        undated = tantivy.Query.boolean_query([(Occur.Must, query), (Occur.MustNot, dated)])
-        for part in (self._scope.within(query, dated), self._scope.within(undated)):
-            fetch = 4 * self._limit
-            while len(groups) < self._limit:
-                found = view.searcher.search(part, fetch, False, "time", order=direction).hits
-                is_all = len(found) < fetch
-                # Spans of the last time fetched may have equals that were not.
-                addresses = [address for time, address in found if is_all or time != found[-1][0]]
-                ids = (int(span or 0) for span in view.searcher.fast_field_values("span", addresses))
-                spans = sorted(
-                    view.spans(ids).values(), key=lambda s: (sign * (s.time_ms or 0), view.position(s))
-                )
-                place = {span.id: n for n, span in enumerate(spans)}
-                more = group_copies(view, spans) if collapse else [[span] for span in spans]
-                if is_all or len(groups) + len(more) >= self._limit:
-                    groups += sorted(
-                        (sorted(g, key=lambda s: place[s.id]) for g in more), key=lambda g: place[g[0].id]
-                    )
-                    break
-                fetch *= 8
-        return [Hit(group[0], len(group)) for group in groups[: self._limit]]
+        hits = by_time(self._scope, dict.fromkeys(TIERS, evidence), order, self._limit, collapse=False)
+        return [hit.span for hit in hits]
 
     def _by_relevance(self) -> list[Hit]:
         retrieval, query, limit = self.retrieval, self._query, self._limit
         ranked = max(_MESSAGES_RANKED_MIN, 6 * limit)
         any_term = retrieval.any_term("message")
-        groups = self._candidates(retrieval.whole("message"), limit + 5) + self._candidates(any_term, ranked)
+        groups = self._candidates("talk", retrieval.whole("message"), limit + 5)
+        groups += self._candidates("talk", any_term, ranked)
         if period := query.period:
             around = self._scope.between(period.start_ms - period.margin_ms, period.end_ms + period.margin_ms)
-            groups += self._candidates(any_term, ranked // 2, around)
+            groups += self._candidates("talk", any_term, ranked // 2, around)
         found = zip(retrieval.present("message"), retrieval.present("activity"), strict=True)
         scorer = Scorer(query, [{*ours, *theirs} for ours, theirs in found], retrieval.weights())
         spans = {span.id: span for group in groups for span in group}
@@ -96,11 +72,11 @@ class Search:
 
     def _with_activity(self, scorer: Scorer, groups: list[list[Span]]) -> list[Hit]:
         """Tool activity is scored from the archive, which is slow: a few first, more if one placed."""
-        exact = self._candidates(self.retrieval.whole("activity"), self._limit)
+        exact = self._candidates("activity", self.retrieval.whole("activity"), self._limit)
         taken = {span.id for group in exact for span in group}
         others = [
             g
-            for g in self._candidates(self.retrieval.any_term("activity"), self._limit)
+            for g in self._candidates("activity", self.retrieval.any_term("activity"), self._limit)
             if g[0].id not in taken
         ]
         hits: list[Hit] = []
@@ -115,12 +91,15 @@ class Search:
                 break
         return hits
 
-    def _candidates(self, query: tantivy.Query | None, wanted: int, *also: tantivy.Query) -> list[list[Span]]:
+    def _candidates(
+        self, tier: Tier, query: tantivy.Query | None, wanted: int, *also: tantivy.Query
+    ) -> list[list[Span]]:
         """Groups of copies with `wanted` different texts, however many copies rank above them."""
         depth = wanted
         for _ in range(_WIDENINGS_MAX):
-            ids = self.retrieval.top(query, depth, *also)
-            spans = list(self._view.spans(ids).values())
+            ids = {span: score for score, span in self.retrieval.top(tier, query, depth, *also)}
+            spans = list(filter(self._view.is_evidence, self._view.spans(ids).values()))
+            spans.sort(key=lambda span: (-ids[span.id], span.precedence))
             texts = list(dict.fromkeys(text_key(self._view, span) for span in spans))
             if len(texts) >= min(wanted, 2 * self._limit) or len(ids) < depth:
                 break
@@ -141,7 +120,7 @@ class Search:
         for span in sorted({span.id: span for span in spans}.values(), key=lambda s: (s.strand, s.offset)):
             if span.id not in terms or len(terms[span.id]) >= BYTES_KEPT_MAX:
                 try:
-                    terms[span.id] = self._terms_near_match(self._view.read(span)[1])
+                    terms[span.id] = self._terms_near_match(self._view.seen(span))
                 except Damaged:
                     self.damaged += 1
         for span_id, text in terms.items():
@@ -159,6 +138,7 @@ class Search:
         others = [
             s for s, m in scorer.measures.items() if s not in known and not alone.isdisjoint(m.frequency)
         ]
-        others.sort(key=lambda span: (-scorer.in_context(span), span))
-        spans = self._view.spans(others[: 2 * self._limit])
-        return {number: span for number, span in spans.items() if self._scope.admits(span)}
+        scores = {span: round(scorer.in_context(span), 9) for span in others}
+        least = min(nlargest(2 * self._limit, scores.values()), default=0)
+        spans = self._view.spans(span for span in others if scores[span] >= least).values()
+        return {span.id: span for span in spans if self._scope.admits(span) and self._view.is_evidence(span)}

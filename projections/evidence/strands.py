@@ -1,4 +1,4 @@
-"""Following each file's snapshots into strands, and reading a strand's bytes."""
+"""A file's snapshots as strands, and a strand's bytes."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -6,10 +6,9 @@ from collections.abc import Iterator
 import msgspec
 
 from memkit.projections.evidence.tree import Tree
-from memkit.store import snapshot as snapshots
 from memkit.store.errors import Damaged
 from memkit.store.record import Record
-from memkit.store.snapshot import Chunk, Snapshot, Source
+from memkit.store.snapshot import Chunk
 from memkit.store.space import Space
 
 
@@ -26,58 +25,23 @@ class Strand(msgspec.Struct):
     is_latest: bool
     is_whole: bool
     path: str
-    state: bytes | None
+    # The positions of its first and latest snapshots.
+    began: str
+    position: str
     packed_tree: bytes | None
 
     def tree(self) -> Tree:
-        return msgspec.msgpack.decode(self.packed_tree, type=Tree) if self.packed_tree else Tree()
+        return Tree.unpack(self.packed_tree)
 
 
-COLUMNS = "id, key, source, record, size, digest, modified_ms, is_latest, is_whole, path, state, tree"
+def position_of(record: Record) -> str:
+    """A text that sorts as the log does."""
+    return f"{record.clock:019}{record.id[:16]}"
 
 
-def extend(
-    db: sqlite3.Connection, space: Space, record: Record, snapshot: Snapshot, source: Source
-) -> Strand:
-    """Add a snapshot to its file's latest strand if it only appends, else start a new one."""
-    row = db.execute(
-        f"SELECT {COLUMNS} FROM strands WHERE key = ? AND is_latest", (snapshot.source,)
-    ).fetchone()
-    before = Strand(*row) if row else None
-    chunks = snapshots.new_chunks(record, snapshot)
-    if before and before.record == snapshot.parent and before.size == snapshot.kept:
-        strand_id = before.id
-    else:
-        if before and before.record == snapshot.parent:
-            chunks = snapshots.kept_chunks(chunks_of(db, before.id), snapshot.kept) + chunks
-        elif snapshot.kept:
-            chunks = snapshots.chunks_from_log(space, record)
-        db.execute(
-            "UPDATE strands SET is_latest = 0, nodes = NULL WHERE key = ? AND is_latest", (snapshot.source,)
-        )
-        path = snapshots.reader_path(source.path, source.member)
-        added = db.execute(
-            "INSERT INTO strands (key, is_latest, path) VALUES (?, 1, ?)", (snapshot.source, path)
-        )
-        strand_id = added.lastrowid or 0
-    rows = [(strand_id, chunk.offset, chunk.length, bytes.fromhex(chunk.blob)) for chunk in chunks]
-    db.executemany("REPLACE INTO chunks VALUES (?, ?, ?, ?)", rows)
-    db.execute(
-        (
-            "UPDATE strands SET source = ?, record = ?, size = ?, digest "
-            "= ?, modified_ms = ?, is_whole = ? WHERE id = ?"
-        ),
-        (
-            record.blobs[0],
-            record.id,
-            snapshot.size,
-            snapshot.digest,
-            snapshot.modified_ms,
-            bool(snapshot.fingerprint),
-            strand_id,
-        ),
-    )
-    return Strand(*db.execute(f"SELECT {COLUMNS} FROM strands WHERE id = ?", (strand_id,)).fetchone())
+def latest(db: sqlite3.Connection, key: str) -> Strand | None:
+    row = db.execute("SELECT * FROM strands WHERE key = ? AND is_latest", (key,)).fetchone()
+    return Strand(*row) if row else None
 
 
 def chunks_of(db: sqlite3.Connection, strand: int, start: int = 0, end: int = 2**62) -> list[Chunk]:

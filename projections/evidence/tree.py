@@ -22,6 +22,10 @@ class Tree(msgspec.Struct, array_like=True):
     records: int = 0
     records_with_text: int = 0
 
+    @classmethod
+    def unpack(cls, packed: bytes | None) -> "Tree":
+        return msgspec.msgpack.decode(packed, type=cls) if packed else cls()
+
     def add(self, entry: Entry, hashed: int, nodes: bytearray) -> int:
         """Returns the entry's node. `nodes` holds the hash of each earlier node's id."""
         node = self.count

@@ -33,7 +33,11 @@ def engine_errors() -> Iterator[None]:
 
 
 def schema_with_text() -> tantivy.SchemaBuilder:
-    return tantivy.SchemaBuilder().add_text_field(TEXT, tokenizer_name=_TOKENIZER)
+    return add_words_field(tantivy.SchemaBuilder(), TEXT)
+
+
+def add_words_field(builder: tantivy.SchemaBuilder, name: str) -> tantivy.SchemaBuilder:
+    return builder.add_text_field(name, tokenizer_name=_TOKENIZER)
 
 
 class TextIndex:
@@ -45,27 +49,37 @@ class TextIndex:
         self._index: tantivy.Index | None = None
         self._writer: tantivy.IndexWriter | None = None
         # The commit that is loaded. By content, since two commits may share a time and an inode.
-        self._loaded: bytes | None = None
+        self.loaded: bytes | None = None
         self._queued_sizes: deque[int] = deque(maxlen=_QUEUE_LENGTH)
 
     def searcher(self) -> tantivy.Searcher:
         """The latest commit, by whichever process."""
-        try:
-            commit = (self._folder / "meta.json").read_bytes()
-        except FileNotFoundError:
-            # An index that was deleted under a reader must not pass for an empty one.
-            if self._index is not None or not self._folder.parent.exists():
-                raise Unusable("its search index is gone") from None
-            return tantivy.Index(self.schema).searcher()
-        with engine_errors():
-            index = self._open()
-            if self._loaded != commit:
-                index.reload()
-                self._loaded = commit
-            return index.searcher()
+        while (commit := self.commit_on_disk()) is not None:
+            try:
+                with engine_errors():
+                    index = self._open()
+                    if self.loaded != commit:
+                        index.reload()
+                        self.loaded = commit
+                    return index.searcher()
+            except Unusable:
+                # A later commit may have removed the files of this one.
+                if self.commit_on_disk() == commit:
+                    raise
+        # An index that was deleted under a reader must not pass for an empty one.
+        if not (self._folder if self._index is not None else self._folder.parent).exists():
+            raise Unusable("its search index is gone")
+        self.loaded = None
+        return tantivy.Index(self.schema).searcher()
 
-    def add(self, text: bytes, mark: str = "", **numbers: int | list[int]) -> None:
-        """One document. `text` comes from `analysis.indexable`; `mark` is put before each of its terms."""
+    def commit_on_disk(self) -> bytes | None:
+        try:
+            return (self._folder / "meta.json").read_bytes()
+        except FileNotFoundError:
+            return None
+
+    def add(self, text: bytes, field: str = TEXT, **numbers: int | list[int]) -> None:
+        """One document. `text` comes from `analysis.indexable`."""
         if self._writer is None:
             self._folder.mkdir(0o700, exist_ok=True)
             # What a writer that was killed had half written.
@@ -73,9 +87,8 @@ class TextIndex:
                 leftover.unlink(missing_ok=True)
             with engine_errors():
                 self._writer = self._open().writer(_WRITER_HEAP_BYTES, 1)
-        terms = _marked(spaced(text), mark.encode())
         # As JSON, it takes one call into the engine rather than one for each value.
-        document = b'{"text":"%b",%b' % (terms, msgspec.json.encode(numbers)[1:])
+        document = b'{"%b":"%b",%b' % (field.encode(), spaced(text), msgspec.json.encode(numbers)[1:])
         self._writer.add_json(document.decode())
         self._queued_sizes.append(len(document))
 
@@ -91,14 +104,14 @@ class TextIndex:
             with engine_errors():
                 writer.commit()
                 writer.wait_merging_threads()
-            self._loaded = None
+            self.loaded = None
         if was_large:
             # The next writer is a new thread, which may draw on another heap.
             return_freed_memory()
 
     def close(self) -> None:
         """Drop uncommitted documents."""
-        self._writer = self._index = self._loaded = None
+        self._writer = self._index = self.loaded = None
         self._queued_sizes.clear()
 
     def _open(self) -> tantivy.Index:
@@ -106,20 +119,10 @@ class TextIndex:
             index = tantivy.Index(self.schema, str(self._folder))
             index.config_reader("manual")
             analyzer = tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.whitespace())
-            # One byte more, for a mark.
-            analyzer = analyzer.filter(tantivy.Filter.remove_long(WORD_BYTES_MAX + 1))
+            analyzer = analyzer.filter(tantivy.Filter.remove_long(WORD_BYTES_MAX))
             index.register_tokenizer(_TOKENIZER, analyzer.build())
             self._index = index
         return self._index
-
-
-def _marked(terms: bytes, mark: bytes) -> bytes:
-    """Without a list of the terms, which for a long text would take forty times its size."""
-    if not mark or not (terms := terms.strip()):
-        return terms
-    while b"  " in terms:
-        terms = terms.replace(b"  ", b" ")
-    return mark + terms.replace(b" ", b" " + mark)
 
 
 def best(searcher: tantivy.Searcher, query: tantivy.Query, limit: int, field: str) -> list[tuple[float, int]]:

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, closing, suppress
 from itertools import islice
 from typing import NamedTuple, TypeVar
 
+from memkit.projections.cache import cursor_of
 from memkit.projections.team.event import Event, is_readable, load, load_all
 from memkit.projections.team.timeline import Timeline, usable_header
 from memkit.projections.team.view import View, timeline_of
@@ -42,7 +43,7 @@ class _Impatient(Timeline):
         return super()._lock(0)
 
     def cursor(self, db: sqlite3.Connection) -> Cursor:
-        return self._progress(db).cursor
+        return cursor_of(db)
 
 
 def ask_at_once(store: Store, space: Space, question: Callable[[View, Cursor, bool], T]) -> T:

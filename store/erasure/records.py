@@ -105,12 +105,13 @@ class Erasures:
         for record in filter(is_erasure, rules):
             with suppress(Damaged):
                 self.records.append((record, record.data_as(Erasure)))
-        self.recorded = {erasure.key for _, erasure in self.records}
+        self.by_key = {erasure.key: erasure for _, erasure in self.records}
+        self.recorded = set(self.by_key)
         self.planned = [step for step in steps if step.erasure.key not in self.recorded]
-        keys = self.recorded | {step.erasure.key for step in self.planned}
-        self.stamp = hash_of("".join(sorted(keys)).encode())[:12]
+        self.by_key |= {step.erasure.key: step.erasure for step in self.planned}
+        self.stamp = hash_of("".join(sorted(self.by_key)).encode())[:12]
         self._edits: dict[str, list[Edit]] = {}
-        for erasure in [erasure for _, erasure in self.records] + [step.erasure for step in self.planned]:
+        for erasure in self.by_key.values():
             for edit in erasure.edits:
                 self._edits.setdefault(edit.blob, []).append(edit)
 

@@ -12,7 +12,7 @@ def test_an_index_that_is_discarded_under_a_reader_again_and_again_is_never_take
     def count(db):
         if next(discards, None) is not None:
             discard_caches(Store(machine.store))
-        return evidence.index.searcher().num_docs
+        return evidence.indexes["talk"].searcher().num_docs
 
     assert evidence.query(count) == 1
     assert next(discards, None) is None

@@ -2,11 +2,12 @@
 
 import random
 import shutil
+import sys
 
 import pytest
 
+from memkit.projections.evidence import shards
 from memkit.projections.evidence.cache import Evidence
-from memkit.projections.search.index import TextIndex
 from memkit.store.record import Actor
 from memkit.store.store import Store
 from memkit.tools.capture.run import Capture
@@ -69,8 +70,9 @@ def test_a_death_between_catalogue_and_index_costs_no_rebuild(machine, monkeypat
     run = Capture(store)
     run.look()
     list(run.run())
-    monkeypatch.setattr(TextIndex, "commit", TextIndex.close)
-    store.shared(Evidence).advance()
+    monkeypatch.setattr(shards, "publish", lambda *_: sys.exit())
+    with pytest.raises(SystemExit):
+        store.shared(Evidence).view(lambda view: None)
     build = store.shared(Evidence).folder
     assert sorted(recalled(machine, "ledger")) == ["ledger one", "ledger two"]
     assert build.exists()

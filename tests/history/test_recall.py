@@ -185,7 +185,7 @@ async def test_an_excerpt_is_anchored_bounded_masked_and_cannot_drive_a_terminal
     Chat(machine).user(text)
     async with machine.serve() as session:
         [hit] = (await call(session, "recall", query="needle"))["candidates"]
-    assert hit["excerpt"].startswith("\tthe needle \\u{1b}[2J\\u{202e} ")
+    assert hit["excerpt"].startswith("\tthe needle \\u{202e} ")
     assert key[:12] not in hit["excerpt"]
     assert len(hit["excerpt"].encode()) <= 1024 and hit["omittedBytes"] > 180_000
 

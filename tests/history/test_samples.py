@@ -32,7 +32,9 @@ async def test_every_expected_phrase_is_found_once_and_verified_and_no_echo_is(m
             if wanted.get("echo"):
                 assert hits == [], wanted
                 continue
-            right = [h for h in hits if h["role"].replace("toolResult", "tool") == wanted["role"]]
+            # The list counts a subagent's brief as a prompt, but no person typed it.
+            role = "system" if wanted["role"] == "user" and wanted.get("subagent") else wanted["role"]
+            right = [h for h in hits if h["role"].replace("toolResult", "tool") == role]
             assert {hit["sourceOrigin"] for hit in right} == {wanted["origin"]}, wanted
             if wanted["role"] != "tool" and not wanted.get("subagent"):
                 assert len(right) == 1, (wanted, right)

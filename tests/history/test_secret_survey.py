@@ -34,6 +34,7 @@ def test_secrets_are_listed_wherever_the_store_holds_them(machine):
     assert places == {
         ("github-token", "memkit:pi", 2),
         ("password", "memkit:pi", 3),
+        ("github-token", "memkit:pi", 3),
         ("aws-key", None, 5),
         ("github-token", "memkit-me", None),
     }

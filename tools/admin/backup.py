@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from memkit.projections.cache import discard_caches
+from memkit.projections.erased import clear_caches
 from memkit.projections.rules import Rules
 from memkit.store import manifest
 from memkit.store.adoption import MANIFEST
@@ -86,7 +86,7 @@ def merge_backup(store: Store, request: BackupRequest, progress: Progress = SILE
     if backup.path.resolve() == store.path.resolve():
         raise UsageError(f"{backup.path} is the store itself. Name the backup to merge into it.")
     store.create()
-    erasing.finish(store, discard_caches)
+    erasing.finish(store, clear_caches)
     merged, spaces = Merged(), backup.spaces()
     with store.write_all(local_actor(), {space.name for space in (*store.spaces(), *spaces)}) as writers:
         ours, theirs = _record_ids(store), _record_ids(backup)
@@ -94,7 +94,7 @@ def merge_backup(store: Store, request: BackupRequest, progress: Progress = SILE
         steps += (step for space in spaces for step in _unfinished(space, store))
         if steps:
             touched = [writers[name] for name in {step.space for step in steps}]
-            erasing.begin(store, Plan(local_actor(), steps), touched, discard_caches)
+            erasing.begin(store, Plan(local_actor(), steps), touched, clear_caches)
         orders = [rule for rule in Rules(store.history).in_force if rule.id not in theirs]
         for space in spaces:
             _take(store, writers[space.name], space, ours, merged, progress)
@@ -141,7 +141,7 @@ def _take(
     # An erasure that was not confirmed in the backup stays unconfirmed here.
     settled = {record.id for record, _ in space.erasures().records} - {r.id for r in erasing.waiting(space)}
     if due := [record for record in erasing.waiting(writer.space) if record.id in settled]:
-        erasing.confirm(store, writer, due, discard_caches)
+        erasing.confirm(store, writer, due, clear_caches)
     _adopt(writer, space, [record for record in missing if not is_erasure(record)], merged, progress)
 
 

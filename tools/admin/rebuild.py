@@ -24,7 +24,10 @@ def rebuild(store: Store, progress: Progress = SILENT) -> Rebuilt:
     discard_caches(store)
     share_heaps()
     evidence = store.shared(Evidence)
-    with progress.step("Indexing", evidence.unread_bytes(2**62), in_bytes=True) as evidence.advanced:
+    with (
+        progress.step("Indexing", evidence.backlog_bytes(2**62), in_bytes=True) as evidence.advanced,
+        evidence.sized_for(evidence.backlog_bytes()),
+    ):
         spans, generation = evidence.view(lambda view: (Scope(view).span_count(), view.generation()))
     for project_id in store.project_ids():
         ask(store, project_id, None, lambda view: view.size)

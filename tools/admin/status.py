@@ -170,7 +170,9 @@ def _report(store: Store, view: View, coverage: Coverage) -> tuple[Status, list[
         last_rebuild_outcome="published" if spans else "not_run",
         search_usable=spans > 0,
         capturing=coverage.is_capturing,
-        conversations=len({(t.origin, t.root, t.session) for t in view.threads("messages + activity > 0")}),
+        conversations=len(
+            {(t.origin, t.root, t.session) for t in view.threads("said AND started_by IS NULL")}
+        ),
         archived_bytes=sum(file.size for file in archived),
         only_in_archive=gone,
         last_capture_at=max((file.captured_at for file in archived), default=None),

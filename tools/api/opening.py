@@ -18,11 +18,11 @@ def open_store(path: Path, progress: Progress = SILENT) -> Store:
             "memkit: FORMAT is missing or damaged, so nothing new is stored. Run `memkit fsck --repair`."
         )
     if plan_names(store.disk, store.path):
-        from memkit.projections.cache import discard_caches
+        from memkit.projections.erased import clear_caches
         from memkit.store.erasure import erasing
 
         with suppress(OSError):
-            erasing.finish(store, discard_caches, wait_s=0)
+            erasing.finish(store, clear_caches, wait_s=0)
     return store
 
 

@@ -53,8 +53,9 @@ def cite(store: Store, evidence_id: str) -> Citation:
 def cite_in(view: View, evidence_id: str) -> Citation:
     locator, spans = find_spans(view, evidence_id)
     live = check_live(view, spans)
-    span, entry, text, _ = read_any(view, spans, live)
-    if view.shape(span).echo:
+    span, entry, found, _ = read_any(view, spans, live)
+    text = found.text
+    if view.is_echo(span):
         raise Unresolved(
             "excluded", "That is memkit's own output, which is not evidence. Cite what it quotes."
         )

@@ -2,14 +2,15 @@
 
 from contextlib import suppress
 
-from memkit.projections.evidence import reading
-from memkit.projections.evidence.view import Thread, View
+from memkit.projections.evidence.conversations import as_held
+from memkit.projections.evidence.tables import Thread
+from memkit.projections.evidence.view import View
 from memkit.projections.secrets import mask
 from memkit.store.errors import Damaged
 from memkit.store.store import Store
 from memkit.tools.common.text import one_line, printable
 from memkit.tools.history.results import Result, SpanFacts, span_facts, with_fresh_view
-from memkit.tools.history.sessions import one_session
+from memkit.tools.history.sessions import one_session, title_of
 
 
 class Message(SpanFacts):
@@ -47,7 +48,7 @@ def read_conversation(
     *,
     raw: bool = False,
 ) -> Conversation:
-    spans = [span for thread in threads for span in reading.in_reading_order(view, thread.id)]
+    spans = as_held(view, threads)
     if around and limit:
         wanted = around.partition("#")[0]
         first = (
@@ -60,14 +61,16 @@ def read_conversation(
             agent = one_line(view.thread(span.thread).agent, 80)
             messages.append(
                 Message(
-                    **span_facts(view, span, entry), text=printable(text if raw else mask(text)), agent=agent
+                    **span_facts(view, span, entry),
+                    text=printable(text.text if raw else mask(text.seen)),
+                    agent=agent,
                 )
             )
     main = threads[0]
     return Conversation(
         session_id=printable(main.qualified()),
         source_origin=main.origin,
-        title=main.title and one_line(mask(main.title), 200),
+        title=title_of(view, main) or None,
         project=view.place(main.place).name.token if main.place else None,
         message_count=len(spans),
         first=first,

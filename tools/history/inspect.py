@@ -10,8 +10,9 @@ from memkit.projections.evidence import reading, resolve
 from memkit.projections.evidence.locator import Locator, MoonciteLocator, parse_locator
 from memkit.projections.evidence.tables import Span
 from memkit.projections.evidence.view import View
-from memkit.projections.formats.model import Entry
+from memkit.projections.formats.model import Entry, Text
 from memkit.projections.secrets import find_secrets
+from memkit.projections.terminal import without_codes
 from memkit.store.errors import Damaged, MemkitError
 from memkit.store.store import Store
 from memkit.tools.history.arguments import InspectRequest
@@ -122,7 +123,7 @@ def find_spans(view: View, evidence_id: str) -> tuple[Locator | MoonciteLocator,
     raise Unresolved("excluded" if spans else "unavailable")
 
 
-def read_any(view: View, spans: list[Span], live: Live) -> tuple[Span, Entry, str, bytes]:
+def read_any(view: View, spans: list[Span], live: Live) -> tuple[Span, Entry, Text, bytes]:
     """The first copy that is sound, else the live bytes if they match the locator. Raises `Unresolved`."""
     for span in spans:
         with suppress(Damaged):
@@ -137,7 +138,9 @@ def _checked(view: View, evidence_id: str, window: int, paging: Paging) -> Inspe
     live = check_live(view, spans)
     # Show the copy that was checked.
     spans.sort(key=lambda span: span.id != live.span)
-    span, entry, text, record = read_any(view, spans, live)
+    span, entry, found, record = read_any(view, spans, live)
+    # A range counts the characters of the text as it is stored.
+    text = found.text if paging.raw or (isinstance(locator, Locator) and locator.range) else found.seen
     cited = locator.range if isinstance(locator, Locator) else None
     if cited:
         if not cited[0] < cited[1] <= len(text):
@@ -145,6 +148,7 @@ def _checked(view: View, evidence_id: str, window: int, paging: Paging) -> Inspe
                 "unavailable", f"The range does not lie within the text's {len(text)} characters."
             )
         text = cut_range(text, cited, raw=paging.raw)
+        text = text if paging.raw else without_codes(text)
     shown, omitted, next_offset = page(text, paging.offset, paging.bytes_max, raw=paging.raw)
     facts = span_facts(view, span, entry)
     target = WindowSpan(
@@ -179,7 +183,7 @@ def _neighbours(view: View, spans: list[Span], relation: Literal["before", "afte
     for span in spans:
         with suppress(Damaged):
             entry, text = view.read(span)
-            shown, omitted = opening(text, NEIGHBOUR_BYTES_MAX)
+            shown, omitted = opening(text.seen, NEIGHBOUR_BYTES_MAX)
             found.append(
                 WindowSpan(
                     **span_facts(view, span, entry), relation=relation, text=shown, omitted_bytes=omitted

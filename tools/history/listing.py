@@ -1,19 +1,15 @@
 """The archived conversations, most recently active first."""
 
-from contextlib import suppress
 from typing import NamedTuple
 
 from memkit.projections.evidence.scope import InvalidScope
-from memkit.projections.evidence.tables import thread_range
-from memkit.projections.evidence.view import Thread, View
-from memkit.projections.secrets import mask
-from memkit.store.errors import Damaged
+from memkit.projections.evidence.tables import Thread
+from memkit.projections.evidence.view import View
 from memkit.store.store import Store
-from memkit.tools.common.text import one_line
-from memkit.tools.history.excerpt import opening
 from memkit.tools.history.places import places_for
 from memkit.tools.history.refresh import Coverage
 from memkit.tools.history.results import timestamp, with_fresh_view
+from memkit.tools.history.sessions import title_of
 
 _OPENING_SPANS_MAX = 12
 
@@ -39,12 +35,10 @@ def list_conversations(store: Store, project: str | None, skip: int, limit: int)
 
     def answer(view: View, coverage: Coverage) -> Listing:
         sessions: dict[tuple[str, str, str], Thread] = {}
-        for thread in sorted(view.threads("messages + activity > 0"), key=lambda t: bool(t.agent)):
+        for thread in sorted(view.threads("said"), key=lambda t: bool(t.agent)):
             sessions.setdefault((thread.origin, thread.root, thread.session), thread)
         places = _places(view, project)
-        dated = [
-            (view.last_message_ms(t.id), t) for t in sessions.values() if places is None or t.place in places
-        ]
+        dated = [(t.last_ms, t) for t in sessions.values() if places is None or t.place in places]
         dated.sort(key=lambda pair: (-(pair[0] or 0), pair[1].session))
         headings = [_heading(view, thread, last_ms) for last_ms, thread in dated[skip : skip + limit]]
         return Listing(headings, len(dated), coverage.is_capturing)
@@ -63,17 +57,8 @@ def _heading(view: View, thread: Thread, last_ms: int | None) -> Heading:
     return Heading(
         thread.qualified(),
         thread.origin,
-        one_line(mask(thread.title or _first_prompt(view, thread)), 140),
+        title_of(view, thread),
         view.place(thread.place).name.token if thread.place else None,
         timestamp(last_ms),
         thread.messages,
     )
-
-
-def _first_prompt(view: View, thread: Thread) -> str:
-    first = thread_range(thread.id)[0]
-    for span in view.spans(range(first, first + _OPENING_SPANS_MAX)).values():
-        if view.shape(span).role == "user" and not view.shape(span).echo:
-            with suppress(Damaged):
-                return opening(view.read(span)[1], 600)[0]
-    return ""

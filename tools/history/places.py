@@ -2,9 +2,10 @@
 
 import os
 
+from memkit.projections.evidence.catalogue import Place
 from memkit.projections.evidence.projects import TOKEN, project_token
 from memkit.projections.evidence.scope import InvalidScope
-from memkit.projections.evidence.view import Place, View
+from memkit.projections.evidence.view import View
 from memkit.store.snapshot import Project
 from memkit.tools.common.area import Area
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from msgspec import UNSET, UnsetType
 
 from memkit.projections.evidence import resolve
+from memkit.projections.evidence.chronology import Order
 from memkit.projections.evidence.copies import previews
 from memkit.projections.evidence.key_search import KeySearch, keys_in
 from memkit.projections.evidence.locator import parse_locator
@@ -13,7 +14,7 @@ from memkit.projections.evidence.projects import TOKEN
 from memkit.projections.evidence.query import Query
 from memkit.projections.evidence.ranking import Hit
 from memkit.projections.evidence.scope import InvalidScope, Scope
-from memkit.projections.evidence.search import Order, Search
+from memkit.projections.evidence.search import Search
 from memkit.projections.evidence.tables import Tag
 from memkit.projections.evidence.view import View
 from memkit.projections.formats.model import Entry
@@ -179,7 +180,7 @@ def _add_key_hits(result: Recall, view: View, search: KeySearch, order: Order) -
     terms = Query(" ".join(search.spellings)).terms
     match = Match(kind="text_exact", band="strong", matched_terms=terms, missing_terms=[], term_coverage=1)
     for hit in search.hits(order):
-        entry, text = view.read(hit.span)
+        entry, text = view.read(hit.span)[0], view.seen(hit.span)
         # A key that memkit would not know in its place is still one to whoever typed it after a name.
         shown = excerpt_around(text, search.copies_in(text), masked=bool(find_secrets(result.query)))
         result.candidates.append(_described(view, hit, entry, match, shown))
@@ -218,7 +219,7 @@ def _direct_hits(search: Search, scope: Scope, request: RecallRequest) -> list[H
     else:
         spans = []
     if not spans and " " not in name:
-        spans = [s for s in resolve.spans_of_entry(view, name) if scope.admits(s) and not view.shape(s).echo]
+        spans = [s for s in resolve.spans_of_entry(view, name) if scope.admits(s) and view.is_evidence(s)]
     return [Hit(span, is_direct=True) for span in spans]
 
 
@@ -232,7 +233,7 @@ def _without_side_copies(view: View, hits: list[Hit], query: Query) -> list[Hit]
 
 
 def _candidate(view: View, hit: Hit, query: Query, typed: str) -> Candidate:
-    entry, text = view.read(hit.span)
+    entry, text = view.read(hit.span)[0], view.seen(hit.span)
     if hit.is_direct:
         match = Match(
             kind="metadata_exact", band="strong", matched_terms=[typed], missing_terms=[], term_coverage=1
@@ -261,7 +262,7 @@ def _described(view: View, hit: Hit, entry: Entry, match: Match, shown: tuple[st
         **span_facts(view, hit.span, entry),
         excerpt=shown[0],
         omitted_bytes=shown[1],
-        is_echo=bool(view.shape(hit.span).echo),
+        is_echo=view.is_echo(hit.span),
         match=match,
         duplicate_span_count=hit.copies if hit.copies > 1 else UNSET,
     )

@@ -98,7 +98,7 @@ class Refresher:
         return self._working.acquire(blocking=False)
 
     def _look(self, everywhere: bool) -> None:
-        self._backlog_bytes = self._indexer.unread_bytes(_INLINE_BYTES_MAX + 1)
+        self._backlog_bytes = self._indexer.backlog_bytes(_INLINE_BYTES_MAX + 1)
         if not self._store.is_read_only():
             self._backlog_bytes += (
                 len(self.capture.look(everywhere=everywhere)) + self.capture.pending_bytes()
@@ -128,7 +128,7 @@ class Refresher:
 
     def _work(self, wait_s: float | None) -> Totals:
         pending_bytes = self.capture.pending_bytes()
-        unread_bytes = self._indexer.unread_bytes(2**62)
+        unread_bytes = self._indexer.backlog_bytes(2**62)
         announce_first_run(self._store, self.capture.pending, self.progress)
         if pending_bytes + unread_bytes > _INLINE_BYTES_MAX:
             share_heaps()
@@ -157,8 +157,9 @@ class Refresher:
         return totals
 
     def _index(self, wait_s: float | None) -> None:
-        while self._indexer.advance(wait_s):
-            self._indexed_once.set()
+        with self._indexer.sized_for(self._indexer.backlog_bytes()):
+            while self._indexer.advance(wait_s):
+                self._indexed_once.set()
 
     def _archive_while_indexing(self) -> Totals:
         """Hashing, zstd and tantivy run outside the interpreter's lock, so this uses both cores."""

@@ -111,7 +111,7 @@ def with_fresh_view(store: Store, ask: Callable[[View, Coverage], T], *, everywh
             return evidence.view(lambda view: ask(view, coverage))  # noqa: B023
 
         def answer(view: View, coverage: Coverage = coverage, tries_left: int = tries_left) -> T:
-            if not coverage.is_capturing and view.is_behind():
+            if not coverage.is_capturing and view.unindexed:
                 # The cache was found damaged and dropped, or another process has just archived more.
                 if tries_left and not coverage.error:
                     raise _Behind

@@ -2,12 +2,18 @@
 
 from contextlib import suppress
 
+from memkit.projections.evidence.conversations import main_thread, threads_of
 from memkit.projections.evidence.scope import InvalidScope
-from memkit.projections.evidence.view import Thread, View
+from memkit.projections.evidence.tables import Thread
+from memkit.projections.evidence.view import View
+from memkit.projections.secrets import mask
 from memkit.store.errors import UsageError
+from memkit.tools.common.text import one_line
 from memkit.tools.history.inspect import Unresolved, find_spans
 
 _PREFIX_CHARACTERS_MIN = 4
+_CHOICES_MAX = 100
+_TITLE_CHARACTERS_MAX = 100
 
 
 def sessions_named(view: View, name: str, *, hidden_too: bool = False) -> list[list[Thread]]:
@@ -23,10 +29,16 @@ def sessions_named(view: View, name: str, *, hidden_too: bool = False) -> list[l
         for thread in view.threads_of_sessions(bare, is_prefix=len(bare) >= _PREFIX_CHARACTERS_MIN)
         if (hidden_too or not view.rules.hides(thread.origin, thread.root)) and _is_in(thread, qualifier)
     ]
-    sessions: dict[tuple[str, str, str], list[Thread]] = {}
-    for thread in sorted(threads, key=lambda thread: bool(thread.agent)):
-        sessions.setdefault((thread.origin, thread.root, thread.session), []).append(thread)
-    return [own for own in sessions.values() if own[0].session == bare] or list(sessions.values())
+    heads: dict[tuple[str, str, str], Thread] = {}
+    for thread in sorted(threads, key=lambda thread: (bool(thread.side_file), bool(thread.agent))):
+        heads.setdefault((thread.origin, thread.root, thread.session), thread)
+    exact = [head for head in heads.values() if head.session == bare]
+    return [threads_of(view, head) for head in exact or list(heads.values())[:_CHOICES_MAX]]
+
+
+def title_of(view: View, thread: Thread) -> str:
+    """Of a thread's conversation: masked, on one line, and the same wherever it is shown."""
+    return one_line(mask(view.title(main_thread(view, thread).id)), _TITLE_CHARACTERS_MAX)
 
 
 def one_session(view: View, name: str) -> list[Thread]:

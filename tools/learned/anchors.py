@@ -104,7 +104,10 @@ def copies_of(view: View, evidence_id: str) -> list[Anchor]:
                 _was_edited(view, span, entry, citation.source_state)
                 or _under_another_session(view, span, spans)
             ):
-                facts, header = _facts(view, span, entry, text, view.raw(span)), _header(view, span, entry)
+                facts, header = (
+                    _facts(view, span, entry, text.text, view.raw(span)),
+                    _header(view, span, entry),
+                )
                 anchors.append(Anchor(citation.locator, facts, header[0] if header else None))
     if not anchors:
         raise UsageError(f"{shown} cannot be verified: its transcript was edited, or its archive is damaged.")
@@ -128,14 +131,14 @@ def _standing(view: View, coverage: Coverage, anchor: Anchor) -> AnchorCheck:
     renamed = _under_another_session(view, span, spans) if own else None
     header = _header(view, span, entry) if own and anchor.folder else None
     moved_to = header[1] if header and header[0] != anchor.folder else None
-    current = _facts(view, renamed or span, entry, text, raw, moved_to)
+    current = _facts(view, renamed or span, entry, text.text, raw, moved_to)
     if _was_edited(view, span, entry, live.state):
         state = "content_mismatch"
     elif renamed or moved_to or (own and current.branch_state != saved.branch_state):
         state = "context_mismatch"
     else:
         state = "last_good" if coverage.error else "indexed"
-    return AnchorCheck(state, current, bool(view.shape(span).echo))
+    return AnchorCheck(state, current, view.is_echo(span))
 
 
 def _header(view: View, span: Span, entry: Entry) -> tuple[str, Project] | None:

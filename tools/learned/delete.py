@@ -1,6 +1,6 @@
 """Deleting a memory or a skill candidate, by erasing its text from the store."""
 
-from memkit.projections.cache import discard_caches
+from memkit.projections.erased import clear_caches
 from memkit.projections.learned import records
 from memkit.projections.learned.cache import Learned
 from memkit.projections.learned.records import DeletionData
@@ -55,5 +55,5 @@ def _dependents(view: View, memory: Memory, caller: Caller) -> list[Dependent]:
 def _erase(store: Store, writer: Writer, own: list[Record], deletion: DeletionData) -> None:
     """A thing counts as deleted once its text is erased, so no crash can leave the text of one behind."""
     cuts = erasing.Redactions(whole={blob for record in own for blob in record.blobs})
-    erasing.erase(store, [(writer, cuts)], discard_caches)
+    erasing.erase(store, [(writer, cuts)], clear_caches)
     writer.add(records.DELETION, data=deletion)

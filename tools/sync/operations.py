@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct, field, structs
 
-from memkit.projections.cache import discard_caches
+from memkit.projections.erased import clear_caches
 from memkit.store.erasure import erasing
 from memkit.store.errors import UsageError
 from memkit.store.space import log_stamp
@@ -104,7 +104,7 @@ def sync_project(
         last.tried_at, last.log_stamp = time.time(), log_stamp(pairing.spaces)
         last.problems = [problem for problem in last.problems if problem.startswith(LOSS)]
         try:
-            erasing.finish(store, discard_caches)
+            erasing.finish(store, clear_caches)
             remote = remotes.connect(store, address, project_id, is_named=is_named)
             actor = local_actor("memkit sync")
             report, pairings = SyncReport(), pairing.with_others()

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import fields
 
-from memkit.projections.cache import discard_caches
+from memkit.projections.erased import clear_caches
 from memkit.store import cache_files
 from memkit.store.blobs import hash_of
 from memkit.store.errors import MemkitError, explain
@@ -59,14 +59,14 @@ class Pairing:
 
     def project(self, remote: Remote) -> Exchange:
         space = self.spaces[0]
-        return Exchange(self.store, space, remote, self._prefix, self._path("project"), discard_caches)
+        return Exchange(self.store, space, remote, self._prefix, self._path("project"), clear_caches)
 
     def library(self, remote: Remote) -> Exchange:
         """Ask for it after the project has synced, since the project says which documents it lists."""
         store, project_id = self.store, self.project_id
         part = Part(lambda: library_records_for(store, project_id), is_listed(store, project_id))
         prefix = f"{self._prefix}/library"
-        return Exchange(store, self.spaces[1], remote, prefix, self._path("library"), discard_caches, part)
+        return Exchange(store, self.spaces[1], remote, prefix, self._path("library"), clear_caches, part)
 
     def last_sync(self) -> LastSync:
         return cache_files.load(self._path("json"), LastSync) or LastSync()

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from memkit.projections.cache import discard_caches
+from memkit.projections.erased import clear_caches
 from memkit.projections.rules import RuleText
 from memkit.store.erasure import erasing
 from memkit.store.erasure.filler import fill
@@ -101,7 +101,7 @@ def preview_target(store: Store, target: Target, progress: Progress = SILENT) ->
     if not store.exists():
         return ErasureReport()
     store.create()
-    erasing.finish(store, discard_caches)
+    erasing.finish(store, clear_caches)
     if not isinstance(target, targets.Unhealed):
         capture_all(store)
     return report_of(_search(store, target, progress))
@@ -129,7 +129,7 @@ def erase(store: Store, preview: ErasureReport, progress: Progress = SILENT) -> 
         search = _search(store, target, progress, search)
         report = preview if search is preview.search else report_of(search)
         if work := [(writers[name], cuts) for name, cuts in search.findings.cuts.items() if name in writers]:
-            erasing.erase(store, work, discard_caches)
+            erasing.erase(store, work, clear_caches)
     return msgspec.structs.replace(report, erased=True, search=None)
 
 
@@ -171,5 +171,5 @@ def preview_confirm(store: Store) -> WaitingErasures:
 def confirm_erasures(store: Store, preview: WaitingErasures) -> WaitingErasures:
     for name, entries in groupby(preview.entries, key=lambda entry: entry.space):
         with store.space(name).write(local_actor()) as writer:
-            erasing.confirm(store, writer, [entry.record for entry in entries], discard_caches)
+            erasing.confirm(store, writer, [entry.record for entry in entries], clear_caches)
     return msgspec.structs.replace(preview, erased=True)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from memkit.projections.archive import Archive, ArchivedFile
 from memkit.projections.evidence.cache import Evidence
-from memkit.projections.evidence.view import Thread, View
+from memkit.projections.evidence.tables import Thread
+from memkit.projections.evidence.view import View
 from memkit.projections.formats.registry import origin_named
 from memkit.store.errors import MemkitError, UsageError
 from memkit.store.snapshot import path_from_text, read_chunks, reader_path

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
-from memkit.projections.evidence.view import Thread, View
+from memkit.projections.evidence.tables import Thread
+from memkit.projections.evidence.view import View
 from memkit.projections.secrets import mask
 from memkit.projections.secrets.copies import find_copies
 from memkit.store.errors import Damaged
@@ -15,6 +16,7 @@ from memkit.tools.admin.secrets.numbering import Numbered, take_census
 from memkit.tools.admin.secrets.scanning import Sighting
 from memkit.tools.history.refresh import Coverage
 from memkit.tools.history.results import Result, with_fresh_view
+from memkit.tools.history.sessions import title_of
 
 
 class Occurrence(Result):
@@ -93,7 +95,7 @@ def _in_spans(view: View, by_strand: _ByStrand) -> Iterator[tuple[Numbered, int,
                 bisect_left(offsets, span.offset) : bisect_left(offsets, span.offset + span.length)
             ]
             with suppress(Damaged):
-                text = view.read(span)[1] if in_record else ""
+                text = view.read(span)[1].text if in_record else ""
                 for sighting, secret in in_record:
                     if sighting.spelling in text or find_copies(text, sighting.spelling, secret.kind):
                         yield secret, strand, span.line, view.thread(span.thread), str(view.locator(span))
@@ -107,5 +109,5 @@ def _finding(
     with suppress(Damaged):
         finding.source_origin = view.source(strand).origin
     if thread:
-        finding.session_id, finding.title = thread.qualified(), thread.title and mask(thread.title)
+        finding.session_id, finding.title = thread.qualified(), title_of(view, thread) or None
     return finding
