@@ -11,8 +11,11 @@ import zstandard
 from memkit.projections.formats import opencode_dump
 from memkit.projections.formats.model import Entry, Flaw, settle
 from memkit.projections.formats.registry import is_candidate, reader_for, recognise
+from support.released import released_texts
 
 SAMPLES = Path(__file__).parent.parent / "samples"
+# The same small job, done by each coding client.
+EDIT_SAMPLES = SAMPLES.with_name("samples-edits")
 ROOTS = {
     ".claude/projects": "claude-code",
     ".codex": "codex",
@@ -30,6 +33,35 @@ def jsonl(*records):
 
 def scan(origin, data, path="project/session.jsonl"):
     return settle(list(reader_for(origin, path).scan([data])))
+
+
+def changed_since_release(origin, data, path):
+    """The parts whose locators would no longer resolve, or would resolve to other characters."""
+    reader = reader_for(origin, path)
+    found = entries(reader.scan([data]))
+    scanned = {(entry.raw, text.part): text.text for entry in found for text in entry.texts}
+    alone = {(e.raw, text.part): text.text for e in found if e.texts for text in reader.reread(e.raw).texts}
+    released = released_texts(origin, path, data)
+    return [key[1] for key, text in released.items() if not text == scanned.get(key) == alone.get(key)]
+
+
+def checked_scan(origin, data, path="project/session.jsonl"):
+    """A `scan` that also checks what every reader promises, for any input."""
+    assert changed_since_release(origin, data, path) == []
+    found, reader = scan(origin, data, path), reader_for(origin, path)
+    for entry in entries(found):
+        again = reader.reread(entry.raw)
+        assert {(t.part, t.text, t.seen) for t in entry.texts} <= {
+            (t.part, t.text, t.seen) for t in again.texts
+        }
+        assert list(again.actions) == list(entry.actions)
+    if reader.resumable:
+        grown = []
+        for line in data.splitlines(keepends=True):
+            grown += reader.scan([line])
+            reader = reader_for(origin, path, reader.save())
+        assert settle(grown) == found
+    return found
 
 
 def entries(found):
@@ -83,9 +115,9 @@ def _contents(file, path):
 
 
 @cache
-def sample_files():
+def sample_files(samples=SAMPLES):
     """Each sample transcript: its file under the home, true origin, path under its root, and bytes."""
-    home = SAMPLES / "home"
+    home = samples / "home"
     return [
         (file.relative_to(home).as_posix(), recognise(origin, path, data[: 1 << 20]), path, data)
         for root, origin in ROOTS.items()
