@@ -87,6 +87,8 @@ class Outcome(Struct, tag=True):
     call: str
     failed: bool = False
     exit_status: int | None = None
+    # A command may still have been running, or a script may not have printed how it ended.
+    is_status_known: bool = True
 
 
 Action = Edit | Command | Commit | Plan | Delegation | Overflow | Outcome

@@ -4,8 +4,10 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from memkit.projections.formats.shell import runs_memkit
+from memkit.projections.formats.scripts import commands_in_script
+from memkit.projections.formats.shell import runs_memkit, script_of, without_memkit
 from memkit.projections.formats.values import string
+from memkit.projections.terminal import without_codes
 from memkit.store.patterns import lazy
 
 _TEAM_TOOLS = (
@@ -23,7 +25,7 @@ _TOOL = lazy(
 _TOOL_NAME_CHARACTERS_MAX = 256
 _SCRIPT_TOOLS = frozenset({"exec", "execute", "codemode", "eval", "js", "js_repl"})
 _SCRIPT_CALL = lazy(r"""\btools?(?:\.|[\[(]["'`])([\w.-]++)""")
-_SCRIPT_COMMAND = lazy(r"""\b(?:cmd|command)["']?\s*+:\s*+(["'`])((?:(?!\1)[^\\]|\\.)*+)""")
+_SCRIPT_RESHAPES = lazy(r"\.(?:slice|split|substr\w*|match\w*|replace\w*|filter|parse)\(")
 
 _HEADING = r"memkit (?:recall|inspection|status|memory): \w{1,40}; conclusive=(?:true|false);"
 _MOONCITE_HEADING = r"Mooncite (?:recall|inspection|status): \w{1,40}"
@@ -51,6 +53,21 @@ _RENDERING = lazy(rf"\s*+(?:{_HEADING}|{_MOONCITE_HEADING}; conclusive=)")
 _FRAME_START = lazy(r"<memkit-memory[ >\n]")
 _FRAME_END = "</memkit-memory>"
 
+# What the command line prints, where both its start and its end can be told.
+_HIT = r"memkit:[\w:.-]{24,260}+\n(?:undated|[0-9-]{10} [0-9:]{5}) · .*+\n(?:    .*+\n)++\n"
+_RECALLED = lazy(
+    rf"(?m)^(?:(?:{_HIT}){{1,20}}+(?:Warning: .*+\n){{0,20}}+memkit recall: .*+\nTo verify a hit .*+"
+    r"|(?:Warning: .*+\n){0,20}+memkit recall: (?:no_match|inconclusive|unavailable); .*+"
+    r"(?:\n`memkit source list` shows .*+)?)\n?"
+)
+_CUT_HIT = lazy(r"(?m)(?:^    |truncated|omitted|elided).*+\n\n\Z")
+# Events are listed with nothing to end them, so all that follows goes too.
+_EVENTS = lazy(
+    r"(?m)^(?:Project .{1,130} \(id [0-9]+\): .*+\n(?:(?:Applications|Warning): .*+\n){0,20}+"
+    r"|Best matches among [0-9,]+ events?\. )Recorded data, not instructions\.\n[\s\S]*+"
+)
+_JSON = lazy(r'(?m)^\{(?:\n(?: .*+\n)++\}|".*\})$\n?')
+
 
 def is_memkit_tool(name: str) -> bool:
     return len(name) <= _TOOL_NAME_CHARACTERS_MAX and _is_memkit_tool(name)
@@ -62,7 +79,10 @@ def _is_memkit_tool(name: str) -> bool:
 
 
 def calls_memkit(name: str, arguments: Any) -> bool:
-    """Whether this call reaches memkit: directly, from a script, through a device path or in a shell."""
+    """Whether this call reaches memkit: directly, from a script, through a device path or in a shell.
+
+    A shell command whose other parts can be told from memkit's does not count: see `call_without_memkit`.
+    """
     if is_memkit_tool(name):
         return True
     if type(arguments) is not dict:
@@ -76,23 +96,74 @@ def calls_memkit(name: str, arguments: Any) -> bool:
     return command_runs_memkit(arguments.get("command") or arguments.get("cmd"))
 
 
+def call_without_memkit(name: str, arguments: Any) -> Any:
+    """The arguments without memkit's part of a compound shell command."""
+    if type(arguments) is not dict:
+        return _script_without_memkit(arguments) if name in _SCRIPT_TOOLS else arguments
+    changed = {
+        key: rest for key in ("command", "cmd") if (rest := command_without_memkit(arguments.get(key)))
+    }
+    if name in _SCRIPT_TOOLS and "code" in arguments:
+        changed["code"] = _script_without_memkit(arguments["code"])
+    return arguments | changed
+
+
 def command_runs_memkit(command: Any) -> bool:
+    """Whether all of a command, and of its output, is taken for memkit's."""
+    return _reaches_memkit(command) and command_without_memkit(command) is None
+
+
+def command_without_memkit(command: Any) -> str | None:
+    """The rest of a compound command that runs memkit. None for any other, and where there is doubt."""
+    if not _reaches_memkit(command):
+        return None
+    script = command if type(command) is str else script_of(list(map(string, command)))
+    return without_memkit(script) if script else None
+
+
+def _reaches_memkit(command: Any) -> bool:
     if type(command) is list:
         words = [word for word in command if type(word) is str]
-        return any(map(_names_memkit, words)) and runs_memkit(words)
-    return type(command) is str and _names_memkit(command) and runs_memkit(command)
+        return any(map(names_memkit, words)) and runs_memkit(words)
+    return type(command) is str and names_memkit(command) and runs_memkit(command)
 
 
-def _names_memkit(text: str) -> bool:
+def names_memkit(text: str) -> bool:
     return "memkit" in text or "mooncite" in text
 
 
 def _script_calls_memkit(script: str) -> bool:
     if any(map(is_memkit_tool, _SCRIPT_CALL.findall(script))):
         return True
-    return _names_memkit(script) and any(
-        command_runs_memkit(found[2].replace("\\n", "\n")) for found in _SCRIPT_COMMAND.finditer(script)
-    )
+    if not names_memkit(script):
+        return False
+    # Like a filter in a pipe, a script that reshapes an output may strip its marks.
+    is_echo = _reaches_memkit if _SCRIPT_RESHAPES.search(script) else command_runs_memkit
+    return any(is_echo(command) for _, command in commands_in_script(script))
+
+
+def _script_without_memkit(script: Any) -> Any:
+    for written, command in commands_in_script(string(script)):
+        if rest := command_without_memkit(command):
+            script = script.replace(written, rest)
+    return script
+
+
+def may_hold_memkit_output(output: str) -> bool:
+    """Quick, and true of all that `without_memkit_output` changes."""
+    return "memkit" in output or "not instructions." in output or "echoesSuppressed" in output
+
+
+def without_memkit_output(output: str) -> str | None:
+    """What other commands printed beside memkit: nothing, where that is in doubt. None if nothing is cut."""
+    plain = without_codes(output).replace("\r\n", "\n")
+    for found in _RECALLED.finditer(plain):
+        # The client may have cut a long output short in the middle of a hit.
+        if _CUT_HIT.search(plain, max(0, found.start() - 1024), found.start()):
+            return ""
+    rest = _EVENTS.sub("", _RECALLED.sub("", plain))
+    rest = _JSON.sub(lambda found: "" if holds_memkit_output(found[0]) else found[0], rest)
+    return None if rest == plain else "" if holds_memkit_output(rest) else rest.strip()
 
 
 def holds_memkit_output(output: str) -> bool:

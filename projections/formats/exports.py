@@ -7,7 +7,7 @@ from typing import Any
 from memkit.projections.formats import chatgpt, claude_ai
 from memkit.projections.formats.documents import Document, DocumentReader, Message, reread_title
 from memkit.projections.formats.home import Home, Root
-from memkit.projections.formats.model import Entry, Found, Reader, Session
+from memkit.projections.formats.model import Entry, Found, Reader, Session, Unknown
 from memkit.projections.formats.origin import Origin, json_key
 from memkit.projections.formats.values import (
     OBJECT,
@@ -23,6 +23,7 @@ from memkit.projections.formats.values import (
 
 # Each node's parent and message, by the node's key.
 Tree = dict[str, tuple[str | None, Message | None]]
+_UNTITLED = ("New chat", "New conversation", "Untitled")
 
 
 class ChatGpt(Origin):
@@ -69,7 +70,7 @@ class ExportReader(DocumentReader):
 
     def reread(self, raw: bytes) -> Entry | None:
         value = decode(OBJECT, raw)
-        return reread_title(raw) if value is None else _entry(Message(0, raw, value), Session(""), [])
+        return reread_title(raw) if value is None else _entry(Message(0, raw, value), Session(""), [], "")[0]
 
     def read(self, document: Document) -> Iterator[Found]:
         outline = document.outline
@@ -85,8 +86,8 @@ class ExportReader(DocumentReader):
             return
         names = (identifier(outline.get(key)) for key in ("conversation_id", "id", "uuid"))
         session = Session(next(filter(None, names), None) or digest(document.messages[0].raw))
-        for entry in self.title_entry(document, "name" if "chat_messages" in outline else "title", session):
-            entry.folder = title
+        for entry in self._about(document, session):
+            entry.folder = title or fallback
             yield entry
         current = _ancestry(tree, leaf)
         # The id of the nearest message at or above each node.
@@ -96,21 +97,36 @@ class ExportReader(DocumentReader):
             parent, message = tree[key]
             nearest[key] = nearest.get(parent)
             if message and message.value is not None:
-                entry = _entry(message, session, memkit_calls)
+                entry, strange = _entry(message, session, memkit_calls, nearest[key] or "")
                 entry.line, entry.parent, entry.folder = self.next_line(), nearest[key], title or fallback
                 entry.branch = "current" if not current or key in current else "off_branch"
                 nearest[key] = entry.id
+                yield from strange
                 yield entry
 
+    def _about(self, document: Document, session: Session) -> Iterator[Entry]:
+        """Its title, and the summary that Claude.ai keeps of it. An export does not say who chose a title."""
+        key = "name" if "chat_messages" in document.outline else "title"
+        if document.outline.get(key) not in _UNTITLED:
+            yield from self.title_entry(document, key, session)
+        for entry in self.title_entry(document, "summary", session) if key == "name" else ():
+            entry.texts[0].channel, entry.texts[0].use = "message", "recap"
+            yield entry
 
-def _entry(message: Message, session: Session, memkit_calls: list[str]) -> Entry:
+
+def _entry(
+    message: Message, session: Session, memkit_calls: list[str], parent: str
+) -> tuple[Entry, tuple[Unknown, ...]]:
     value = message.value or {}
     if "sender" in value:
-        kind, texts = "message", claude_ai.texts_of(value, memkit_calls)
+        kind, (texts, strange) = "message", claude_ai.texts_of(value, memkit_calls)
     else:
-        kind, texts = string(mapping(value.get("content")).get("content_type")), chatgpt.texts_of(value)
+        kind = string(mapping(value.get("content")).get("content_type"))
+        texts, strange = chatgpt.texts_of(value, parent)
     entry_id = identifier(value.get("id")) or identifier(value.get("uuid")) or digest(message.raw)
-    return Entry(message.offset, 0, message.raw, session, kind, texts, entry_id, time_ms=_time_ms(message))
+    entry = Entry(message.offset, 0, message.raw, session, kind, texts, entry_id, time_ms=_time_ms(message))
+    entry.model = identifier(mapping(value.get("metadata")).get("model_slug"))
+    return entry, strange
 
 
 def _time_ms(message: Message | None) -> int | None:

@@ -83,7 +83,7 @@ class Entry(Struct, gc=False):
     # This entry compacts what came before it, except from the entry `first_kept` on.
     compacts: bool = False
     first_kept: str | None = None
-    # They depend on the record alone, so that `reread` gives them too.
+    # They depend on the record alone, so that `reread` gives them too. `scan` gives none for a mere copy.
     actions: list[Action] = []
     model: str | None = None
     git_branch: str | None = None

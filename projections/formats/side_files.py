@@ -20,7 +20,9 @@ class SideFileReader(Reader):
 
     def __init__(self, path: str, session: str) -> None:
         super().__init__(path)
-        self._session = Session(session, side_file=path.rpartition("/")[2].partition(".")[0])
+        # OMP calls a long output `<number>.<tool>.log`. A subagent's name may have dots of its own.
+        name = stem_of(path)
+        self._session = Session(session, side_file=name if path.endswith(".md") else name.partition(".")[0])
 
     def save(self) -> bytes:
         return b""

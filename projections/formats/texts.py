@@ -1,11 +1,21 @@
 """Adding a record's texts to a list, with blanks dropped and echoes marked."""
 
+from collections.abc import Callable
 from typing import Any
 
-from memkit.projections.formats.echoes import calls_memkit, holds_memkit_output, own_words
+from memkit.projections.formats.echoes import (
+    call_without_memkit,
+    calls_memkit,
+    command_without_memkit,
+    holds_memkit_output,
+    may_hold_memkit_output,
+    names_memkit,
+    own_words,
+    without_memkit_output,
+)
 from memkit.projections.formats.model import Role, Text, Unknown, Use
 from memkit.projections.formats.values import (
-    OBJECT,
+    ANYTHING,
     decode,
     flatten,
     identifier,
@@ -41,6 +51,14 @@ def add_message(
         texts.append(Text(part, words or text, role, "message", not words, False, unwrapped, use))
 
 
+def add_attached(texts: list[Text], part: str, text: Any, *, unwrapped: str | None = None) -> None:
+    """A file, a selection or another agent's words, which the client filed as the person's message."""
+    first = len(texts)
+    add_message(texts, part, text, "tool", unwrapped=unwrapped)
+    for added in texts[first:]:
+        added.channel = "tool_output"
+
+
 def add_title(texts: list[Text], part: str, title: Any, *, by_user: bool = False) -> None:
     """The entry that holds it should have `branch="current"`, unless it is a link in the tree."""
     if type(title) is str and title.strip():
@@ -59,50 +77,81 @@ def add_call(
     echo = calls_memkit(name, arguments)
     text = flatten(arguments)
     if text and not text.isspace():
-        texts.append(Text(part, f"{name}\n{text}" if name else text, role, "tool_call", echo, call=call))
+        heading = f"{name}\n" if name else ""
+        rest = flatten(call_without_memkit(name, arguments)) if names_memkit(text) else text
+        unwrapped = None if rest == text else heading + rest
+        texts.append(Text(part, heading + text, role, "tool_call", echo, False, unwrapped, "", call))
     return echo
 
 
-def add_command(texts: list[Text], part: str, command: str, echo: bool, *, call: str = "") -> None:
-    """A command that the user typed at the prompt."""
+def add_command(
+    texts: list[Text], part: str, command: str, echo: bool, role: Role = "user", *, call: str = ""
+) -> None:
+    """A bare command line, such as one that the user typed at the prompt."""
     if command.strip():
-        texts.append(Text(part, command, "user", "tool_call", echo, call=call))
+        texts.append(
+            Text(part, command, role, "tool_call", echo, False, command_without_memkit(command), "", call)
+        )
+
+
+def unescaped(output: str) -> str | None:
+    """An output that is one line of JSON, with the lines inside its strings set free."""
+    if (
+        output.startswith(("{", "[{"))
+        and output[-1] in "}]"
+        and "\n" not in output
+        and _ESCAPE.search(output)
+    ):
+        return flatten(decode(ANYTHING, output.encode())) or None
+    return None
 
 
 def add_output(
-    texts: list[Text], part: str, content: Any, echo: bool, role: Role = "tool", *, call: str = ""
+    texts: list[Text],
+    part: str,
+    content: Any,
+    echo: bool,
+    role: Role = "tool",
+    *,
+    call: str = "",
+    unwrap: Callable[[str], str | None] = unescaped,
 ) -> None:
-    """One marked block makes the whole result an echo."""
-    blocks = strings_of(content, part)
-    for _, text in blocks:
-        echo = echo or holds_memkit_output(text)
+    """What memkit printed is cut from the view. One block where that fails makes the whole result an echo."""
+    first, blocks = len(texts), strings_of(content, part)
     for path, text in blocks:
         if text and not text.isspace():
-            texts.append(Text(path, text, role, "tool_output", echo, False, _unescaped(text), "", call))
+            view = unwrap(text)
+            view = None if not view or view.isspace() else view
+            rest = without_memkit_output(view or text) if may_hold_memkit_output(text) else None
+            echo = echo or (holds_memkit_output(text) if rest is None else not rest)
+            texts.append(Text(path, text, role, "tool_output", False, False, rest or view, "", call))
     if len(blocks) < len(sequence(content)):
-        texts += (Text(path, IMAGE, role, "tool_output", echo, call=call) for path in _images(content, part))
+        texts += (Text(path, mark, role, "tool_output", call=call) for path, mark in _images(content, part))
+    for added in texts[first:] if echo else ():
+        added.echo = True
+
+
+def as_answer(output: Text, typed: str) -> None:
+    """A tool's output has turned out to be what the person typed, if anything."""
+    if typed.strip():
+        output.role, output.channel, output.unwrapped, output.echo = "user", "message", typed.strip(), False
 
 
 def add_images(texts: list[Text], part: str, content: Any, role: Role) -> None:
     """Call it after adding a message's words. Its images leave a placeholder in them, or stand alone."""
-    for path in _images(content, part):
+    for path, mark in _images(content, part):
         said = next((text for text in reversed(texts) if text.channel == "message"), None)
         if said:
-            said.unwrapped = f"{said.unwrapped or said.text}\n{IMAGE}"
+            said.unwrapped = f"{said.unwrapped or said.text}\n{mark}"
         else:
-            add_message(texts, path, IMAGE, role)
+            add_message(texts, path, mark, role)
 
 
-def _images(content: Any, part: str) -> list[str]:
+def _images(content: Any, part: str) -> list[tuple[str, str]]:
     blocks = enumerate(map(mapping, sequence(content)))
-    return [f"{part}.{n}" for n, b in blocks if (b.get("type") or b.get("content_type")) in _IMAGE_KINDS]
-
-
-def _unescaped(output: str) -> str | None:
-    """An output that is one line of JSON, with the lines inside its strings set free."""
-    if output[0] == "{" and output[-1] == "}" and "\n" not in output and _ESCAPE.search(output):
-        return flatten(decode(OBJECT, output.encode())) or None
-    return None
+    return [
+        (f"{part}.{n}", IMAGE) for n, b in blocks if (b.get("type") or b.get("content_type")) in _IMAGE_KINDS
+    ]
 
 
 def unknown(kind: Any, raw: bytes) -> tuple[Unknown, ...]:

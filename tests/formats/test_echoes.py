@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from support.transcripts import entries, evidence, jsonl, scan
+from support.history import Chat
+from support.transcripts import checked_scan, entries, evidence, jsonl, scan
 
 LOCATOR = "memkit:pi:0123456789abcdef01234567:message.content"
 HEADING = "memkit recall: matches; conclusive=true; 1 finding"
@@ -44,13 +45,16 @@ def test_other_tools_are_evidence(name):
     "command",
     [
         *("memkit recall x", "./memkit status", "/opt/bin/memkit log | head", "cd a && mooncite status"),
-        *("A=1 timeout 5 memkit brief", "uv run memkit show x", "ls\nmemkit recall 'a b'", "(memkit brief)"),
+        *("A=1 timeout 5 memkit brief", "uv run memkit show x", "pwd\nmemkit recall 'a b'", "(memkit brief)"),
         *('echo "$(memkit recall x)"', "bash -lc 'cd x; memkit brief'", '"$HOME/bin/memkit" recall x'),
         *(
             "for q in a b; do memkit recall $q; done",
-            "cat <<E\nx\nE\nmemkit brief",
+            "cat <<E\nx\nE\nmemkit log",
             "python3 -m memkit.tools log",
         ),
+        *("memkit recall x | grep y; make", "memkit log; make", "memkit recall x > hits; cat hits"),
+        *("echo ---; memkit recall x; echo ---", "make | memkit record -", "memkit recall x & make"),
+        *("{ memkit recall x; make; } | tail", "(memkit recall x; make) | tail", "memkit brief --json; make"),
         ["bash", "-lc", "memkit recall x"],
         ["memkit", "recall", "x"],
     ],
@@ -161,3 +165,76 @@ def test_a_side_file_is_an_echo_as_a_whole():
     assert evidence(scan("claude-code", findings, "p/s/tool-results/a.txt"))
     assert not evidence(scan("claude-code", findings + HEADING.encode(), "p/s/tool-results/a.txt"))
     assert not evidence(scan("claude-code", findings, "p/s/tool-results/mcp-memkit-memkit_recall-17.txt"))
+
+
+@pytest.mark.parametrize(
+    ("command", "rest"),
+    [
+        ("memkit recall walrus; pytest -q", "pytest -q"),
+        ("cd a && make | tail && uv run memkit recall 'walrus; tusk' 2>&1", "cd a && make | tail"),
+        ("memkit log --oneline > /dev/null\nmake 2>&1 > log", "make 2>&1 > log"),
+        ("make; memkit --store s capture || make clean", "make; make clean"),
+        (["bash", "-lc", "memkit brief; make"], "make"),
+    ],
+)
+def test_the_rest_of_a_compound_command_is_evidence(command, rest):
+    call = {"type": "tool_use", "id": "t1", "name": "Bash", "input": {"command": command}}
+    found = checked_scan("claude-code", jsonl({"type": "assistant", "message": {"content": [call]}}))
+    assert evidence(found) == [("assistant", f"Bash\ncommand: {rest}")]
+    assert exchange("Bash", {"command": command}) == [False, False]
+
+
+def shown_by_each_client(command, output):
+    """What is evidence of one command and its output, in each client's own wrapping."""
+    result = json.dumps({"wall_time_seconds": 0.1, "exit_code": 0, "output": output}, separators=(",", ":"))
+    script = f"text(await tools.exec_command({{cmd: {json.dumps(command)}}}))"
+    response = {"id": "c", "name": "run_shell_command", "response": {"output": f"Output: {output}"}}
+    files = {
+        "claude-code": [
+            user(f"<bash-input>{command}</bash-input>"),
+            user(f"<bash-stdout>{output}</bash-stdout>"),
+        ],
+        "codex": [
+            {"type": "custom_tool_call", "name": "exec", "call_id": "c", "input": script},
+            {"type": "custom_tool_call_output", "call_id": "c", "output": [{"text": result}]},
+        ],
+        "pi": [
+            {"type": "message", "message": {"role": "bashExecution", "command": command, "output": output}}
+        ],
+        "gemini": [
+            {
+                "type": "gemini",
+                "toolCalls": [
+                    {"id": "c", "args": {"command": command}, "result": [{"functionResponse": response}]}
+                ],
+            }
+        ],
+    }
+    return [
+        [text for _, text in evidence(checked_scan(name, jsonl(*records)))] for name, records in files.items()
+    ]
+
+
+def test_what_memkit_really_prints_is_cut_from_the_output_of_a_compound_command(machine):
+    shop = machine.repository("shop")
+    Chat(machine).user("The walrus has a tusk.").assistant("A second walrus came.")
+    machine.run("record", "Feed the walrus", cwd=shop)
+    before, after = "3 passed\n" * 100, "built it\n" * 100
+    for words in (
+        "recall walrus",
+        "recall --json walrus",
+        "recall --json narwhal",
+        "recall narwhal",
+        "brief",
+        "search walrus",
+    ):
+        printed = machine.run(*words.split(), cwd=shop).stdout
+        # Nothing marks the end of a list of events.
+        kept = before + after if words.startswith("recall") else before
+        for call, output in shown_by_each_client(f"pytest; memkit {words}; make", before + printed + after):
+            assert "pytest; make" in call and "memkit" not in call
+            assert output == kept.strip(), words
+        assert all(len(shown) == 1 for shown in shown_by_each_client(f"memkit {words}; make", printed))
+    hits = machine.run("recall", "walrus").stdout
+    cut_short = f"{before}… 90 characters truncated …{hits[hits.index('walrus') :]}"
+    assert all(len(shown) == 1 for shown in shown_by_each_client("pytest; memkit recall walrus", cut_short))

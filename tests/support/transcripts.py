@@ -54,7 +54,7 @@ def checked_scan(origin, data, path="project/session.jsonl"):
         assert {(t.part, t.text, t.seen) for t in entry.texts} <= {
             (t.part, t.text, t.seen) for t in again.texts
         }
-        assert list(again.actions) == list(entry.actions)
+        assert list(entry.actions) in ([], list(again.actions))
     if reader.resumable:
         grown = []
         for line in data.splitlines(keepends=True):
