@@ -129,7 +129,7 @@ def test_a_project_sees_its_own_memories_and_global_ones(learner, machine):
         ({"surprise": 1}, "unknown field `surprise`"),
         ({"operation": "forget"}, "forget"),
         ({"provenance": {"kind": "verified", "evidence_ids": []}}, "evidence_ids"),
-        ({"provenance": {"kind": "verified", "evidence_ids": ["nonsense"]}}, "not a locator"),
+        ({"provenance": {"kind": "verified", "evidence_ids": ["nonsense"]}}, "not an evidence_id"),
         ({"provenance": derived(parent({"memoryId": "x", "revision": 1}))}, "not a memory's id"),
         ({"scope": {"kind": "project", "project": "project:bad"}}, "malformed"),
     ],

@@ -5,10 +5,12 @@ from typing import Literal, NamedTuple
 from memkit.projections.evidence.locator import Locator
 from memkit.projections.evidence.view import View
 from memkit.projections.secrets import Secret, find_secrets
+from memkit.projections.terminal import without_codes
 from memkit.store.snapshot import Project
 from memkit.store.store import Store
 from memkit.tools.history.inspect import Unresolved, find_spans, read_any
 from memkit.tools.history.live import SourceState, check_live
+from memkit.tools.history.quotation import range_of_quote
 from memkit.tools.history.results import SpanFacts, span_facts, with_fresh_view
 
 
@@ -46,11 +48,12 @@ class Citation(NamedTuple):
         return self.projects[0]
 
 
-def cite(store: Store, evidence_id: str) -> Citation:
-    return with_fresh_view(store, lambda view, _: cite_in(view, evidence_id))
+def cite(store: Store, evidence_id: str, quote: str | None = None) -> Citation:
+    """With a `quote`, the citation is of the range that holds those words."""
+    return with_fresh_view(store, lambda view, _: cite_in(view, evidence_id, quote))
 
 
-def cite_in(view: View, evidence_id: str) -> Citation:
+def cite_in(view: View, evidence_id: str, quote: str | None = None) -> Citation:
     locator, spans = find_spans(view, evidence_id)
     live = check_live(view, spans)
     span, entry, found, _ = read_any(view, spans, live)
@@ -63,6 +66,15 @@ def cite_in(view: View, evidence_id: str) -> Citation:
     start, end = cited or (0, len(text))
     if not start < end <= len(text):
         raise Unresolved("unavailable", f"The range does not lie within the text's {len(text)} characters.")
+    if quote is not None:
+        seen = without_codes(text[start:end]) if cited else found.seen
+        if (quoted := range_of_quote(text[start:end], seen, quote)) is None:
+            raise Unresolved(
+                "unavailable",
+                "The quote is not in that text. Copy one unbroken passage from the hit, word for word; for "
+                "two passages, give two sources.",
+            )
+        cited = start, end = start + quoted[0], start + quoted[1]
     return Citation(
         locator=str(view.locator(span)._replace(range=cited)),
         text=text[start:end],

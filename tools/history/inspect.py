@@ -110,9 +110,7 @@ def find_spans(view: View, evidence_id: str) -> tuple[Locator | MoonciteLocator,
     """The visible spans that a locator names. Raises `Unresolved`."""
     locator = parse_locator(evidence_id)
     if locator is None:
-        raise Unresolved(
-            "unavailable", "That is not a locator. Copy one from a recall result (its `evidenceId`)."
-        )
+        raise Unresolved("unavailable", "That is not an evidence_id. Copy one from a recall hit.")
     if isinstance(locator, Locator) and view.space.erasures().marks.is_erased(
         locator.digest.hex(), locator.part
     ):
