@@ -33,16 +33,30 @@ class Link(Struct):
     relation: Relation
 
 
-class RevisionData(Struct):
+class RevisionData(Struct, omit_defaults=True):
     memory: Uuid
     provenance: ProvenanceKind
     parents: list[Link]
+    # For one that was imported from Mooncite: its number there, and when it was written there.
+    imported: int | None = None
+    time: str | None = None
+
+
+class ImportedLifecycle(Struct):
+    """Mooncite keeps only where a memory's changes led, not the changes."""
+
+    metadata_version: int
+    salience: Salience
+    reinforcement_count: int
+    last_activated_at: str | None
+    archived_at: str | None
 
 
 class ChangeData(Struct, omit_defaults=True):
     memory: Uuid
     operation: Literal["activate", "reinforce", "archive"]
     salience: Salience | None = None
+    imported: ImportedLifecycle | None = None
 
 
 class QuarantineData(Struct):
@@ -55,15 +69,18 @@ class QuarantineData(Struct):
     faults: list[Fault | None]
 
 
-class ProposalData(Struct):
+class ProposalData(Struct, omit_defaults=True):
     candidate: Uuid
     # The ids of revision records.
     sources: list[Hash]
+    # For one that was imported. Otherwise it is the record's time.
+    time: str | None = None
 
 
-class ReviewData(Struct):
+class ReviewData(Struct, omit_defaults=True):
     candidate: Uuid
     decision: Decision
+    time: str | None = None
 
 
 class DeletionData(Struct):

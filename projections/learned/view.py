@@ -37,6 +37,18 @@ class Lifecycle(Struct, rename="camel"):
         else:
             self.salience = change.salience or 0
             self.reinforcement_count += 1
+        if whole := change.imported:
+            self.metadata_version, self.salience = whole.metadata_version, whole.salience
+            self.reinforcement_count, self.last_activated_at = (
+                whole.reinforcement_count,
+                whole.last_activated_at,
+            )
+            self.archived_at = whole.archived_at or self.archived_at
+
+
+def time_of(record: Record) -> str:
+    """When it was first written, which for an imported one was elsewhere."""
+    return time if isinstance(time := record.data.get("time"), str) else record.time
 
 
 def read_words(space: Space, record: Record, shape: type[T], erased: T) -> T:

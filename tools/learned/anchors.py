@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
+from itertools import chain
 from typing import Any, TypeVar, get_args
 
 import msgspec
 
 from memkit.projections.evidence import strands
-from memkit.projections.evidence.locator import Locator, parse_locator
+from memkit.projections.evidence.locator import Locator, MoonciteLocator, parse_locator
 from memkit.projections.evidence.projects import ProjectName
 from memkit.projections.evidence.tables import Span
 from memkit.projections.evidence.view import View
@@ -22,6 +23,7 @@ from memkit.projections.formats.model import Entry
 from memkit.projections.formats.registry import origin_named
 from memkit.projections.learned.records import Anchor, Facts, Fault
 from memkit.projections.learned.view import Revision
+from memkit.store.erasure.strings import STRING, unescape
 from memkit.store.errors import Damaged, UsageError
 from memkit.store.snapshot import Project
 from memkit.store.store import Store
@@ -114,12 +116,29 @@ def copies_of(view: View, evidence_id: str) -> list[Anchor]:
     return sorted(anchors, key=lambda anchor: anchor.saved.branch_state != "current")
 
 
+def projection_of(coverage: Coverage) -> dict[str, str]:
+    """How complete the evidence was when a memory was tied to it."""
+    return {
+        "freshness": "last_good" if coverage.error else "current",
+        "trustState": "full_verified",
+        "coverage": "partial" if coverage.is_capturing or coverage.failures else "complete",
+    }
+
+
+def is_what_mooncite_cited(saved: Facts, raw: bytes, text: str) -> bool:
+    """Its record of an export is the whole conversation, and its text keeps marks that memkit drops."""
+    if sha256(raw).hexdigest() == saved.record_digest:
+        return True
+    strings = (unescape(found[1]) for found in STRING.finditer(raw))
+    return any(sha256(words).hexdigest() == saved.span_digest for words in chain([text.encode()], strings))
+
+
 def _standing(view: View, coverage: Coverage, anchor: Anchor) -> AnchorCheck:
     saved = anchor.saved
     # The session without its root, which may have moved.
     session = saved.session_id.split(":", 2)[-1]
     try:
-        _, spans = find_spans(view, anchor.locator)
+        locator, spans = find_spans(view, anchor.locator)
         own = [span for span in spans if view.thread(span.thread).session == session]
         live = check_live(view, own or spans)
         span, entry, text, raw = read_any(view, sorted(own or spans, key=lambda s: s.id != live.span), live)
@@ -132,7 +151,9 @@ def _standing(view: View, coverage: Coverage, anchor: Anchor) -> AnchorCheck:
     header = _header(view, span, entry) if own and anchor.folder else None
     moved_to = header[1] if header and header[0] != anchor.folder else None
     current = _facts(view, renamed or span, entry, text.text, raw, moved_to)
-    if _was_edited(view, span, entry, live.state):
+    # Mooncite's locator names a place in a conversation, and not the bytes there as memkit's does.
+    is_rewritten = isinstance(locator, MoonciteLocator) and not is_what_mooncite_cited(saved, raw, text.text)
+    if is_rewritten or _was_edited(view, span, entry, live.state):
         state = "content_mismatch"
     elif renamed or moved_to or (own and current.branch_state != saved.branch_state):
         state = "context_mismatch"

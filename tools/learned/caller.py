@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import asdict
 
-from memkit.projections.learned.view import Candidate, Revision, View
+from memkit.projections.learned.view import Candidate, Revision, View, time_of
 from memkit.projections.secrets import mask
 from memkit.tools.common.text import printable
 from memkit.tools.learned.requests import Global, InProject, SkillText
@@ -51,7 +51,7 @@ class Caller(NamedTuple):
     def described(self, view: View, revision: Revision, provenance_state: str) -> dict[str, Any]:
         """The fields of `Described`."""
         return self.statement(view, revision) | {
-            "derived_at": revision.record.time,
+            "derived_at": time_of(revision.record),
             "derivation_kind": "explicit_agent",
             "mooncite_version": revision.content.memkit_version,
             "provenance_state": provenance_state,
@@ -62,11 +62,16 @@ class Caller(NamedTuple):
     def skill(self, view: View, candidate: Candidate) -> Skill:
         artifact, review = candidate.artifact(), SkillReview(candidate.state)
         if candidate.review:
-            review.note, review.reviewed_at = self.words(candidate.note() or ""), candidate.review.time
+            review.note, review.reviewed_at = self.words(candidate.note() or ""), time_of(candidate.review)
         sources = [
             Reference(*self.reference(source)) for source in map(view.revision, candidate.sources) if source
         ]
         text = SkillText(*map(self.words, (artifact.name, artifact.description, artifact.instructions)))
         return Skill(
-            self.candidate_id(candidate.id), sources, text, review, candidate.proposal.time, installed=False
+            self.candidate_id(candidate.id),
+            sources,
+            text,
+            review,
+            time_of(candidate.proposal),
+            installed=False,
         )

@@ -14,7 +14,7 @@ from memkit.store.store import Store
 from memkit.tools import VERSION
 from memkit.tools.common.repository import local_actor
 from memkit.tools.learned import lookup, requests
-from memkit.tools.learned.anchors import Anchors, copies_of, evidence
+from memkit.tools.learned.anchors import Anchors, copies_of, evidence, projection_of
 from memkit.tools.learned.caller import Caller
 from memkit.tools.learned.results import Changed, SkillWritten, Written
 from memkit.tools.learned.scopes import ProjectScope, project_scope
@@ -78,11 +78,7 @@ class _Statement:
             self._copies, coverage = anchors.ask(
                 lambda view, coverage: ([copies_of(view, e) for e in cited], coverage)
             )
-            self._projection = {
-                "freshness": "last_good" if coverage.error else "current",
-                "trustState": "full_verified",
-                "coverage": "partial" if coverage.is_capturing or coverage.failures else "complete",
-            }
+            self._projection = projection_of(coverage)
             if len({copies[0].locator.partition("#")[0] for copies in self._copies}) < len(cited):
                 raise UsageError("`evidence_ids` must name distinct spans, and names one twice.")
         named = request.scope.project if isinstance(request.scope, requests.InProject) else None

@@ -10,7 +10,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from memkit.projections.evidence.locator import Locator, MoonciteLocator, parse_locator
-from memkit.projections.evidence.projects import ProjectName
+from memkit.projections.evidence.projects import ProjectName, project_token
 from memkit.projections.evidence.resolve import spans_at
 from memkit.projections.formats.model import Entry, Text
 from memkit.projections.formats.registry import ORIGINS
@@ -196,6 +196,8 @@ class WholeProject(Struct):
             findings.take_records(space, filter(self._takes, space.records()))
         if not self.history_only and self.before is None:
             tokens = {ProjectName(project).token for project, own in ids.items() if own == project_id}
+            # A memory from Mooncite may still have its value for the project, which is that of a folder.
+            tokens |= {project_token(project.folder) for project, own in ids.items() if own == project_id}
             memories = store.space("learned")
             findings.take_records(
                 memories, (r for r in memories.records() if _scope_of(memories, r) in tokens)
