@@ -12,6 +12,7 @@ from memkit.store.erasure.filler import FILLER
 from memkit.store.erasure.records import Erased
 from memkit.store.errors import Damaged
 from memkit.store.event import Key, key_of
+from memkit.store.patterns import lazy
 from memkit.store.record import Hash, Record
 from memkit.store.space import Space, Writer
 
@@ -22,6 +23,10 @@ STATUSES = ("approved", "observed", "draft", "deprecated")
 GUIDING_KINDS = ("standard", "pattern", "project-guide")
 KINDS = (*GUIDING_KINDS, "research", "case", "business-context", "infrastructure")
 CONTENT_BYTES_MAX = 512_000
+
+# Front matter and fenced code, in both of which `#` starts a comment.
+_NOT_PROSE = lazy(r"\A---\n.*?^---$|^ {0,3}(```|~~~).*?(?:^ {0,3}\1|\Z)", re.MULTILINE | re.DOTALL)
+_HEADING = lazy(r"^# +(\S.{0,250}?)(?: +#+ *$|$|(?<=.{200}))|^(\w.{0,199})\n={3,} *$", re.MULTILINE)
 
 
 class Revision(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -149,5 +154,5 @@ def _has_hash(content: bytes, sha256: str) -> bool:
 
 def heading_of(content: str) -> str | None:
     """The first top-level heading, which is a version's title unless a person gives another."""
-    found = re.search(r"^# +(\S.{0,199})", content, re.MULTILINE)
-    return found[1].strip() if found else None
+    found = _HEADING.search(_NOT_PROSE.sub("", content))
+    return (found[1] or found[2]).strip()[:200] if found else None

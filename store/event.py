@@ -13,6 +13,7 @@ from memkit.store.record import Actor, Hash, Record
 from memkit.store.space import Writer
 
 KIND = "event"
+STANDING_KIND = "event.standing"
 
 TYPES = ("milestone", "decision", "feature", "communication", "release", "incident", "handoff", "correction")
 STATUSES = ("proposed", "observed", "confirmed")
@@ -53,6 +54,24 @@ class Header(msgspec.Struct, frozen=True, omit_defaults=True):
     recorded_at: Time | None = None
     # Arguments that the writer left out, so that a retry which leaves them out too is a replay.
     defaulted: list[str] = []
+    # Whether it is a standing rule. If this is not said, a correction is one when its target is.
+    standing: bool | None = None
+    # True if it only ends its target, and is never in force itself. To release 1.0 it is one more event.
+    close: bool = False
+    # When it closes the loser of a conflict: the side that was kept.
+    kept: Uuid | None = None
+
+    @property
+    def is_closing(self) -> bool:
+        return self.close and self.status == "confirmed" and self.supersedes_id is not None
+
+
+class StandingMark(msgspec.Struct, frozen=True):
+    """Makes an existing event a standing rule, or an ordinary one again. An event's last mark holds."""
+
+    event: Uuid
+    application: Key
+    standing: bool
 
 
 class SourceRef(msgspec.Struct, frozen=True):
@@ -70,6 +89,9 @@ class Body(msgspec.Struct, frozen=True, omit_defaults=True):
     details: str
     source_refs: Annotated[list[SourceRef], msgspec.Meta(max_length=SOURCES_MAX)]
     branch: str | None = None
+    # For a handoff: the commit that was checked out, and whether the default branch lacked it.
+    commit: str | None = None
+    unmerged: bool | None = None
 
 
 class Pin(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -116,6 +138,11 @@ def payload_of(header: Header, body: Body) -> dict[str, Any]:
     }
 
 
+def sealed(header: Header, body: Body) -> Header:
+    """With its `payload_hash`."""
+    return msgspec.structs.replace(header, payload_hash=canonical_hash(payload_of(header, body)))
+
+
 def add_event(
     writer: Writer, header: Header, body: Body, pins: list[Pin], actor: Actor | None = None
 ) -> None:
@@ -123,6 +150,10 @@ def add_event(
     # Not `put_json`, which masks strings that an erasure once changed: the payload hash would then fail.
     blobs = [writer.put(msgspec.json.encode(value)) for value in (body, *own_pins)]
     writer.add(KIND, blobs, header, actor)
+
+
+def mark_of(record: Record) -> StandingMark:
+    return record.data_as(StandingMark)
 
 
 def header_of(record: Record) -> Header:

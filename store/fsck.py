@@ -18,6 +18,7 @@ from memkit.store.store import Store
 _SHAPES: dict[str, Callable[[Record], object]] = {
     snapshot.KIND: snapshot.snapshot_of,
     event.KIND: event.header_of,
+    event.STANDING_KIND: event.mark_of,
     document.KIND: document.revision_of,
     erasure.KIND: lambda record: record.data_as(erasure.Erasure),
     erasure.UNION_KIND: lambda record: record.data_as(erasure.Erasure),

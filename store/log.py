@@ -102,6 +102,11 @@ class Log:
         """Whether records were written and none is left. A first write that was torn leaves no tip."""
         return any(self.disk.stat(f.tip_path) for f in self.files()) and next(self.since({}), None) is None
 
+    def unchecked_lines(self) -> Iterator[bytes]:
+        """For finding a few records by their bytes, which is far quicker than parsing all."""
+        for file in self.files():
+            yield from self.disk.read(file.path).split(b"\n") if file.size() else ()
+
     def holds(self, cursor: Cursor) -> bool:
         """Whether this is still the log that the cursor was taken from, and not an older or other one."""
         try:

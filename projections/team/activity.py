@@ -1,53 +1,132 @@
-"""A project's whole timeline, filtered and counted by day, and the chain of an event's corrections."""
+"""A project's whole timeline, filtered, paged and counted, and the chain of an event's corrections."""
 
-from datetime import date
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Literal, NamedTuple
 
 import msgspec
 
+from memkit.projections.cache import stored_record
+from memkit.projections.secrets import mask
 from memkit.projections.team.event import Event, load_all
-from memkit.projections.team.view import View
+from memkit.projections.team.kinds import PROPOSAL
+from memkit.projections.team.timeline import person_of
+from memkit.projections.team.view import Position, View
 from memkit.store.event import key_of
 from memkit.store.space import Space
 
-Standing = Literal["in-force", "superseded", "conflict"]
+State = Literal["in-force", "proposed", "superseded", "erased", "conflict"]
 
-_DAY = "date(at, 'localtime')"
+_IN_FORCE = f"kind != '{PROPOSAL}'"
+_STATES = {
+    "in-force": _IN_FORCE,
+    "proposed": f"kind = '{PROPOSAL}'",
+    "superseded": "closed",
+    "erased": "erased",
+}
+# At either end of a timeline, at most this many events, and one in this many, can be strays.
+_STRAYS_MAX, _STRAY_SHARE = 50, 4
+# An event this close to the others is no stray, however short their own stretch is.
+_NEAR = timedelta(days=180)
+# It holds every column that a filter reads, so no query here opens the table.
+_EVENTS = "events INDEXED BY events_by_time"
 
 
 class EventFilter(NamedTuple):
     # A correction passes as the type that it corrects, too.
     event_type: str | None = None
     application_id: str | None = None
-    standing: Standing | None = None
+    state: State | None = None
     # Local days, both included.
     since: date | None = None
     until: date | None = None
+    # A person's whole name; or, if nobody has that name, part of one.
+    author: str | None = None
+    kind: str | None = None
 
 
-class Day(NamedTuple):
-    day: date
-    events: int
-    superseded: int
+class Tally(NamedTuple):
+    events: int = 0
+    in_force: int = 0
+    superseded: int = 0
 
 
-def filtered(view: View, wanted: EventFilter, skip: int, limit: int) -> tuple[list[str], int]:
-    """One page of ids, newest first, and how many there are in all."""
-    where, values = _conditions(view, wanted)
-    [total] = view.db.execute(f"SELECT count(*) FROM events WHERE {where}", values).fetchone()
-    query = f"SELECT id FROM events WHERE {where} ORDER BY at DESC, id DESC LIMIT ? OFFSET ?"
-    return [event_id for (event_id,) in view.db.execute(query, (*values, limit, skip))], total
+class Chosen:
+    """The events that pass a filter. The list and the chart both ask here, so they cannot disagree."""
+
+    def __init__(self, space: Space, view: View, wanted: EventFilter) -> None:
+        self._db, self._wanted = view.db, wanted
+        self._applications = [
+            key for key in view.totals if not wanted.application_id or key == key_of(wanted.application_id)
+        ]
+        given = {"? IN (type, category)": wanted.event_type, "kind = ?": wanted.kind}
+        if wanted.author:
+            numbers = _numbers_of(wanted.author.casefold(), authors(space, view))
+            given["author IN (SELECT value FROM json_each(?))"] = msgspec.json.encode(numbers).decode()
+        if wanted.state == "conflict":
+            given["+id IN (SELECT value FROM json_each(?))"] = msgspec.json.encode(_contested(view)).decode()
+        chosen = {condition: value for condition, value in given.items() if value}
+        self._where = " AND ".join(["application = ?", _STATES.get(wanted.state or "", "1"), *chosen])
+        self._values = list(chosen.values())
+
+    def page(self, limit: int, past: Position | None = None, *, upwards: bool = False) -> list[Position]:
+        """The next ones below `past`, newest first; or with `upwards`, those above it, oldest first."""
+        start, end = _bounds(self._wanted.since, self._wanted.until)
+        low, high = (start, ""), (end, "")
+        if past:
+            low, high = (max(low, past), high) if upwards else (low, min(high, past))
+        order = "ASC" if upwards else "DESC"
+        query = (
+            f"SELECT at, id FROM {_EVENTS} WHERE {self._where} AND (at, id) > (?, ?) AND (at, id) < (?, ?)"
+            f" ORDER BY at {order}, id {order} LIMIT ?"
+        )
+        found = [
+            position
+            for key in self._applications
+            for position in self._db.execute(query, (key, *self._values, *low, *high, limit))
+        ]
+        return sorted(found, reverse=not upwards)[:limit]
+
+    def stretch(self) -> tuple[date, date] | None:
+        """The first and last day, less a few far from all others, such as those of a mistyped year."""
+        ends = [self.page(_STRAYS_MAX * _STRAY_SHARE, upwards=upwards) for upwards in (True, False)]
+        if not ends[0]:
+            return None
+        oldest, newest = ([_local_day(at) for at, _ in end] for end in ends)
+        strays = min(max(1, len(oldest) // _STRAY_SHARE), (len(oldest) - 1) // 2)
+        first, last = oldest[strays], newest[strays]
+        for earlier, later in zip(reversed(oldest[:strays]), reversed(newest[:strays]), strict=True):
+            near = max(last - first, _NEAR)
+            first, last = (
+                earlier if first - earlier <= near else first,
+                later if later - last <= near else last,
+            )
+        return first, last
+
+    def tally(self, first: date | None, last: date | None) -> Tally:
+        """Of the days between these two, which must lie within the filter's."""
+        query = (
+            f"SELECT count(*), count(*) FILTER (WHERE {_IN_FORCE}), count(*) FILTER (WHERE closed)"
+            f" FROM {_EVENTS} WHERE {self._where} AND at >= ? AND at < ?"
+        )
+        bounds = _bounds(first or self._wanted.since, last or self._wanted.until)
+        rows = [
+            self._db.execute(query, (key, *self._values, *bounds)).fetchone() for key in self._applications
+        ]
+        return Tally(*map(sum, zip(*rows, strict=True)))
 
 
-def days(view: View, wanted: EventFilter) -> list[Day]:
-    """Those with events, oldest first. The filter's dates are ignored, to show them in context."""
-    where, values = _conditions(view, wanted._replace(since=None, until=None))
-    rows = view.db.execute(
-        f"SELECT {_DAY} AS day, count(*), sum(closed) FROM events WHERE {where}"
-        " GROUP BY day HAVING day BETWEEN '0002' AND '9998' ORDER BY day",
-        values,
-    )
-    return [Day(date.fromisoformat(day), events, superseded) for day, events, superseded in rows]
+def authors(space: Space, view: View) -> dict[int, str]:
+    """Everyone who has recorded an event, by the number that stands for them in the timeline."""
+    rows = view.db.execute("SELECT author, line FROM authors")
+    return {number: mask(person_of(space.actor_of(stored_record(line)))) for number, line in rows}
+
+
+def _local_day(at: str) -> date:
+    moment = datetime.fromisoformat(at)
+    with suppress(OverflowError, ValueError):
+        return moment.astimezone().date()
+    return moment.date()
 
 
 def relatives(event: Event) -> list[str]:
@@ -73,18 +152,27 @@ def chain(space: Space, view: View, event: Event, events_max: int) -> list[Event
     return sorted(found.values(), key=lambda member: (depth(member), member.occurred_at, member.id))
 
 
-def _conditions(view: View, wanted: EventFilter) -> tuple[str, list[str]]:
-    given = {
-        "? IN (type, category)": wanted.event_type,
-        "application = ?": wanted.application_id and key_of(wanted.application_id),
-        f"{_DAY} >= ?": wanted.since and wanted.since.isoformat(),
-        f"{_DAY} <= ?": wanted.until and wanted.until.isoformat(),
-    }
-    if wanted.standing == "conflict":
-        ids = [i for conflict in view.conflicts() for i in (conflict.event_id, *conflict.rivals)]
-        given["id IN (SELECT value FROM json_each(?))"] = msgspec.json.encode(ids).decode()
-    chosen = {condition: value for condition, value in given.items() if value}
-    standing = {"in-force": "closed = 0 AND erased = 0", "superseded": "closed"}.get(
-        wanted.standing or "", "1"
-    )
-    return " AND ".join([standing, *chosen]), list(chosen.values())
+def _numbers_of(name: str, known: dict[int, str]) -> list[int]:
+    exact = [number for number, person in known.items() if " ".join(person.casefold().split()) == name]
+    return exact or [number for number, person in known.items() if name in person.casefold()]
+
+
+def _contested(view: View) -> list[str]:
+    """Each side of every conflict, and the event where the sides part."""
+    contests, _ = view.contests()
+    partings = [view.parting(contest.event_ids) for contest in contests if contest.kind == "corrections"]
+    return [*filter(None, partings), *(event_id for contest in contests for event_id in contest.event_ids)]
+
+
+def _bounds(first: date | None, last: date | None) -> tuple[str, str]:
+    """Two texts, between which the times of those local days sort."""
+    start = _midnight(first) if first else ""
+    return start, _midnight(last + timedelta(days=1)) if last and last < date.max else "~"
+
+
+def _midnight(day: date) -> str:
+    moment = datetime.combine(day, time.min)
+    # At either end of the calendar a zone cannot be applied.
+    with suppress(OverflowError, ValueError):
+        moment = moment.astimezone(UTC)
+    return moment.isoformat()[:19] if day > date.min else ""

@@ -1,17 +1,23 @@
 """The documents of one space: every version of each, and which is current."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import filterfalse
+from functools import cached_property, lru_cache
+from itertools import filterfalse, islice
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from msgspec.structs import replace
 from sortedcontainers import SortedKeyList
 
 from memkit.projections.cache import Cache, stored_record
+from memkit.projections.secrets import mask
+from memkit.projections.team.conflict import Conflict, Side, command
+from memkit.projections.team.event import actor_name
+from memkit.projections.team.project import Project
 from memkit.store import document
 from memkit.store.document import Item, heading_of, is_erased, read_content, read_item, revision_of
 from memkit.store.erasure.filler import is_filler
@@ -67,17 +73,58 @@ class Document:
         return self.current.record.id not in self.latest
 
     @property
-    def conflict(self) -> str | None:
-        rivals = [head for head in self.heads if head.item and head.item != self.current.item]
-        if not rivals:
-            return None
-        names = ", ".join(
-            f"{v.item.version} {v.item.status} ({v.revision})" for v in (self.current, *rivals) if v.item
-        )
-        return (
-            f"Conflict: document {self.id} has concurrent versions {names}; the first is in use. A person "
-            f"can choose with `memkit doc settle {self.id} REVISION`."
-        )
+    def rivals(self) -> list[Version]:
+        """The heads that differ from the current version."""
+        return [head for head in self.heads if head.item and head.item != self.current.item]
+
+    def conflict(self, project_id: int | None = None) -> Conflict | None:
+        """For a document of the library, `project_id` is a project in which its id means this one."""
+        sides = [
+            Side(
+                *(version.revision, self.title_of(version), self.author_of(version), version.record.time),
+                command("doc settle", [self.id, version.revision], self.project_id or project_id),
+                f"{item.version} {item.status}{', in use' if version is self.current else ''}",
+            )
+            for version in (self.current, *self.rivals)
+            if (item := version.item) and self.rivals
+        ]
+        summary = f"Document {self.id} has {len(sides)} concurrent versions."
+        return Conflict("document", self.id, summary, sides) if sides else None
+
+    def author_of(self, version: Version) -> str:
+        return actor_name(self.space.actor_of(version.record))
+
+    def title_of(self, version: Version) -> str:
+        """Its heading, unless a person gave it another title. Release 1.0 kept the first title for ever."""
+        if version.item is None:
+            return self.id
+        title = version.item.title
+        if not revision_of(version.record).loaded and title in self.automatic_titles:
+            title = self._headings.get(version.item.sha256) or title
+        return mask(title)
+
+    @cached_property
+    def automatic_titles(self) -> set[str]:
+        """Those that were taken from a heading or from a file's name, and not given by a person."""
+        loaded = {v.item.title for v in self.versions if v.item and revision_of(v.record).loaded}
+        titles = {self.id, *self._headings.values()}
+        for item in self.items:
+            # A stored path has `_` in place of a space or any other unusual character.
+            stem = PurePosixPath(item.path).stem
+            if not self._headings.get(item.sha256) and re.fullmatch(
+                re.escape(stem).replace("_", "."), item.title
+            ):
+                titles.add(item.title)
+        return titles - (loaded - set(self._headings.values())) - {""}
+
+    @cached_property
+    def _headings(self) -> dict[str, str]:
+        """By the hash of each text."""
+        headings = {}
+        for sha256, version in {v.item.sha256: v for v in self.versions if v.item}.items():
+            with suppress(Damaged):
+                headings[sha256] = heading_of(self.content(version)) or ""
+        return headings
 
     def find(self, name: str) -> Version | None:
         """By number, or by the start of a revision."""
@@ -104,9 +151,11 @@ class DocumentRecords(Cache):
     name = "documents"
     version = "a"
     schema = "CREATE TABLE records (id TEXT PRIMARY KEY, line BLOB)"
+    batch_records: int | None = None
 
     def apply(self, db: sqlite3.Connection, records: Iterator[Record]) -> None:
-        rows = ((record.id, record.line) for record in records if record.kind == document.KIND)
+        batch = islice(records, self.batch_records)
+        rows = ((record.id, record.line) for record in batch if record.kind == document.KIND)
         db.executemany("INSERT OR IGNORE INTO records VALUES (?, ?)", rows)
 
 
@@ -125,16 +174,21 @@ def read_documents(store: Store, project_id: int | None) -> dict[str, Document]:
     space = space_of(store, project_id)
     if not space.exists():
         return {}
+    return store.shared(DocumentRecords, space).query(lambda db: documents_in(db, space, project_id))
 
-    def fold(db: sqlite3.Connection) -> _Folded:
-        return _fold(space, project_id, space.erasure_stamp(), _lines(db))
 
-    records = store.shared(DocumentRecords, space)
-    folded = records.query(fold)
+def documents_in(db: sqlite3.Connection, space: Space, project_id: int | None) -> dict[str, Document]:
+    folded = _fold(space, project_id, space.erasure_stamp(), _lines(db))
     if any(map(space.is_sound, folded.damaged_blobs)):
         _fold.cache_clear()
-        folded = records.query(fold)
+        folded = _fold(space, project_id, space.erasure_stamp(), _lines(db))
     return folded.documents
+
+
+def of_project(project: Project, own: dict[str, Document], library: dict[str, Document]) -> list[Document]:
+    """Its own documents, and those of the library that it lists."""
+    listed = project.listed() - own.keys()
+    return [*own.values(), *(document for name, document in library.items() if name in listed)]
 
 
 def document_records(store: Store, project_id: int | None) -> list[Record]:

@@ -9,6 +9,7 @@ import msgspec
 
 from memkit.projections.secrets import mask
 from memkit.projections.team.view import LoggedEvent, View
+from memkit.projections.terminal import without_codes
 from memkit.store.errors import Damaged
 from memkit.store.event import (
     Body,
@@ -27,6 +28,9 @@ from memkit.store.space import Space
 # `redacted`: some of its text was erased, so the rest can no longer be checked against `payload_hash`.
 State = Literal["intact", "redacted", "erased", "damaged"]
 PinState = Literal["verified", "archived", "pinned", "erased", "damaged"]
+# What has become of a handoff's branch in the reader's clone. `absent`: the clone has seen neither the
+# branch nor its work, so it may only be unpushed or unfetched.
+BranchState = Literal["open", "absent", "merged", "gone"]
 
 # Far above what a write allows. It bounds what a remote can make a reader show.
 _CHARACTERS_MAX = 100_000
@@ -40,6 +44,10 @@ class CitedWords(msgspec.Struct, frozen=True):
     role: str | None = None
     time: str | None = None
     claimed: bool = False
+
+    @property
+    def seen(self) -> str:
+        return without_codes(self.text)
 
 
 class OtherPayload(msgspec.Struct, frozen=True):
@@ -77,6 +85,15 @@ class Event(msgspec.Struct, frozen=True):
     competes_with: list[str]
     other_payloads: list[OtherPayload]
     citations: list[CitedWords]
+    # Its type, or that of what it corrects.
+    category: str
+    # Where a brief lists or counts it. None once no brief does.
+    kind: str | None
+    standing: bool
+    # True if it only ends the event that it supersedes. `closed_by` holds those that ended this one.
+    close: bool
+    closed_by: list[str]
+    branch_state: BranchState | None = None
 
 
 def is_readable(event: Event) -> bool:
@@ -90,7 +107,7 @@ def load_all(space: Space, view: View, event_ids: Iterable[str], *, raw: bool = 
 
 def load(space: Space, entry: LoggedEvent, *, raw: bool = False) -> Event:
     """Never fails on a bad blob: the event's `state` says so. `raw` leaves secrets unmasked."""
-    record, body, state = _first_readable(space, entry.payloads[0])
+    record, body, state = first_readable(space, entry.payloads[0])
     header = header_of(record)
     body = body if raw else _masked(body)
     payload = payload_of(header, body)
@@ -101,13 +118,18 @@ def load(space: Space, entry: LoggedEvent, *, raw: bool = False) -> Event:
         recorded_at=recorded_at(record, header),
         shared_safe=True,
         actor=actor_name(space.actor_of(record)),
-        branch=body.branch,
+        branch=(read_body(space, entry.origin)[0] if entry.origin else body).branch,
         state=state,
-        superseded_by=entry.superseded_by,
-        disputed_by=entry.disputed_by,
-        competes_with=entry.competes_with,
+        superseded_by=list(entry.superseded_by),
+        disputed_by=list(entry.disputed_by),
+        competes_with=list(entry.competes_with),
         other_payloads=[_other_payload(space, records) for records in entry.payloads[1:]],
         citations=read_citations(space, record, header, raw=raw),
+        category=entry.category,
+        kind=entry.kind,
+        standing=entry.is_standing,
+        close=header.is_closing,
+        closed_by=list(entry.closed_by),
     )
 
 
@@ -145,7 +167,7 @@ def _matches(header: Header, body: Body) -> bool:
     return is_own and canonical_hash(payload_of(header, body)) == header.payload_hash
 
 
-def _first_readable(space: Space, records: list[Record]) -> tuple[Record, Body, State]:
+def first_readable(space: Space, records: list[Record]) -> tuple[Record, Body, State]:
     for record in records:
         body, state = read_body(space, record)
         if state != "damaged":
@@ -161,7 +183,7 @@ def _masked(body: Body) -> Body:
 
 
 def _other_payload(space: Space, records: list[Record]) -> OtherPayload:
-    record, body, _ = _first_readable(space, records)
+    record, body, _ = first_readable(space, records)
     header, body = header_of(record), _masked(body)
     return OtherPayload(
         *(header.payload_hash, header.type, body.title, body.summary, body.details),

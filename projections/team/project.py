@@ -44,6 +44,11 @@ class Project:
     # Every document that it has ever listed.
     ever_listed: frozenset[str] = frozenset()
 
+    @property
+    def label(self) -> str:
+        """How a result names it."""
+        return f"{self.name} ({self.id})"
+
     def answers_to(self, name: str) -> bool:
         names = (str(self.id), self.name, self.repository, *self.aliases)
         return name.strip().casefold() in {own.strip().casefold() for own in names}
@@ -71,7 +76,10 @@ def unregistered(project_id: int, registration: Registration) -> Project:
 
 
 def read_project(store: Store, project_id: int) -> Project:
-    space = store.project(project_id)
+    return project_in(store.project(project_id), project_id)
+
+
+def project_in(space: Space, project_id: int) -> Project:
     stamp = (space.erasure_stamp(), *(rule.id for rule in space.rules()))
     project, damaged_blobs = _fold(space, project_id, stamp)
     if any(map(space.is_sound, damaged_blobs)):

@@ -30,7 +30,7 @@ FACTS = set(
     payload_hash actor branch state citations locator origin time documents required_documents version
     versions sha256 content lists default projects name repository aliases applications tokens client_id
     scopes excluded path identity memoryId revision interpretation candidateId artifact instructions review
-    note space ok damage provenanceOutcome anchors salience""".split()
+    note space ok damage provenanceOutcome anchors salience standing""".split()
 )
 
 

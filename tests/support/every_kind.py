@@ -84,6 +84,7 @@ def _record(desk, event_id, title, *options):
 def _events(desk, ids):
     _record(desk, DECISION, "Use MySQL", "-m", "It is what we know.")
     _record(desk, CORRECTION, "Use PostgreSQL", "--supersedes", DECISION, "--cite", ids["cited"])
+    desk.run("standing", CORRECTION)
     _record(desk, HANDOFF, "Checkout is half done", "--type", "handoff", "--details", "Refunds are next.")
     _record(desk, ERASED_EVENT, "A note about the walrus")
     _record(desk, TWICE_ERASED, "Keep vermilion apart from turquoise")

@@ -92,7 +92,7 @@ def test_status_shows_how_far_apart_they_are_and_a_conflict_is_no_failure(ann, b
     ann.run("record", "Ours", "--id", numbered(1))
     ann.run("sync", remote)
     bob.run("record", "Theirs", "--id", numbered(1))
-    assert "Conflict: two replicas" in bob.run("sync", remote).stdout
+    assert "\nConflict: Two replicas" in bob.run("sync", remote).stdout
     ann.run("record", "Later")
     assert f"{remote}: 1 record to send, 2 records to fetch" in ann.run("status").stdout
 

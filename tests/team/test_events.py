@@ -142,11 +142,12 @@ def test_only_a_confirmed_event_closes_another_and_the_category_follows_the_chai
     )
     assert "closes nothing" in doubt["warnings"][0]
     assert titles(agent.brief()["decisions"]) == ["Use MySQL"]
+    assert titles(agent.brief()["proposals"]) == ["Doubt"]
     first = agent.correct(decision, "Use SQLite")
     second = agent.correct(first, "Use PostgreSQL")
     brief = agent.brief()
     assert [(e["title"], e["event_type"]) for e in brief["decisions"]] == [("Use PostgreSQL", "correction")]
-    assert (titles(brief["recent_events"]), brief["scanned_events"]) == (["Use PostgreSQL", "Doubt"], 4)
+    assert (titles(brief["recent_events"]), brief["scanned_events"]) == (["Use PostgreSQL"], 4)
     assert agent.found("use") == ["Use PostgreSQL"]
     assert len(agent.timeline()["events"]) == 4
     stored = agent.read(decision)
@@ -155,13 +156,13 @@ def test_only_a_confirmed_event_closes_another_and_the_category_follows_the_chai
     assert agent.brief()["decisions"] == []
 
 
-def test_competing_corrections_are_a_conflict_until_one_is_superseded(agent):
+def test_competing_corrections_are_a_conflict_until_one_is_closed(agent):
     decision = agent.record()
     one, other = agent.correct(decision, "One"), agent.correct(decision, "Other")
     assert other["competes_with"] == [one["id"]]
     assert one["id"] in agent.brief()["warnings"][0]
     assert "CONFLICT" in agent.reply("get_project_brief").text
-    agent.correct(one, "One was wrong")
+    agent.correct(one, "One was wrong", close=True)
     assert (agent.brief()["warnings"], agent.read(other)["competes_with"]) == ([], [])
 
 

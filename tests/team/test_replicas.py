@@ -84,7 +84,7 @@ def test_two_payloads_under_one_id_are_both_kept_until_superseded(machine, shop,
     exchange(one, other)
     shown = one.read(event)
     assert {shown["title"], shown["other_payloads"][0]["title"]} == {"Tabs", "Spaces"}
-    assert event["id"] in conflicts(one.store, event["project"])[0]
+    assert conflicts(one.store, event["project"])[0].subject == event["id"]
     for title in ("Tabs", "Spaces"):
         assert one.call("record_project_memory", **arguments(title, request_id=numbered(1)))["replayed"]
     for verb in (["log"], ["show", event["id"]]):

@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 
-from memkit.projections.team.activity import Day
+from memkit.projections.team.activity import Tally
 from memkit.tools.faces.web.chart import chart
 from memkit.tools.faces.web.markup import markdown
 from support.machine import SAMPLES
@@ -38,7 +38,7 @@ def test_the_brief_holds_what_is_in_force_and_names_conflicts(shop):
     brief = shop.viewer.open("/")
     assert "Outbox is live for 10% of orders" in titles(brief)
     assert "Run payment jobs on a Redis queue" not in titles(brief)
-    assert "Open conflict. 2 events each replace Keep abandoned carts for 30 days" in brief.text
+    assert 'Open conflict. 2 events each replace "Keep abandoned carts for 30 days"' in brief.text
 
 
 def test_another_project_stays_chosen_from_page_to_page(shop):
@@ -91,8 +91,9 @@ def test_each_bar_of_the_chart_leads_to_the_events_that_it_counts(shop):
     ],
 )
 def test_the_chart_fits_any_stretch_of_time(first, last, unit):
-    drawn = chart([Day(date.fromisoformat(day), 2, 1) for day in (first, last)])
-    assert drawn.unit == unit and len(drawn.bars) <= 60 and sum(bar.events for bar in drawn.bars) == 4
+    days = date.fromisoformat(first), date.fromisoformat(last)
+    drawn = chart(days, lambda a, b: Tally(sum((a or date.min) <= day <= (b or date.max) for day in days)))
+    assert drawn.unit == unit and len(drawn.bars) <= 60 and drawn.total == 2
 
 
 def test_one_search_finds_events_documents_and_conversations_and_marks_the_words(shop):
@@ -174,8 +175,8 @@ def test_a_document_shows_each_version_and_what_changed(shop):
         ("/timeline", {"page": "9" * 30}, 400, "whole number"),
         ("/timeline", {"page": "999999999"}, 200, "No events here"),
         ("/conversation", {}, 404, "no archived conversation"),
-        ("/conversation", {"at": "memkit:codex:zz"}, 404, "not a locator"),
-        ("/message", {}, 404, "not a locator"),
+        ("/conversation", {"at": "memkit:codex:zz"}, 404, "not an evidence_id"),
+        ("/message", {}, 404, "not an evidence_id"),
         ("/document", {"id": "absent"}, 404, "No document"),
         ("/changes", {"id": "payments", "from": "7.0.0"}, 404, "no such version"),
     ],

@@ -20,10 +20,10 @@ from memkit.tools.common.settings import store_path
 from memkit.tools.history.arguments import InspectRequest, Order, Origin, RecallRequest, Role
 from memkit.tools.history.inspect import Inspection, inspect
 from memkit.tools.history.recall import Recall, recall
-from memkit.tools.team import requests
+from memkit.tools.team import ending, requests
 from memkit.tools.team.brief import Brief, brief
-from memkit.tools.team.checks import Source
-from memkit.tools.team.events import Matches, TimelinePage, search, timeline
+from memkit.tools.team.checks import Source, flag
+from memkit.tools.team.events import Matches, TimelinePage, full_id, search, timeline
 from memkit.tools.team.principal import Principal
 from memkit.tools.team.record import Recorded, record
 
@@ -96,6 +96,7 @@ class MemoryStore:
         details: str | None = None,
         event_status: str = "observed",
         supersedes_id: str | None = None,
+        standing: bool | None = None,
         source_refs: list[Source] | None = None,
         request_id: str | None = None,
         occurred_at: datetime | None = None,
@@ -105,8 +106,29 @@ class MemoryStore:
         """Add an event to the project's journal. `shared_safe=True` says that the whole team may read it."""
         return self._team(record, requests.RecordRequest, locals())
 
+    def close_event(
+        self, event_id: str, why: str | None = None, *, project_id: int | str | None = None
+    ) -> Recorded:
+        """Finish a handoff or withdraw a decision. The whole team may read `why`."""
+        with self._calling({}):
+            return ending.close(*self._naming(project_id, event_id), why)
+
+    def set_standing(
+        self, event_id: str, standing: bool = True, *, project_id: int | str | None = None
+    ) -> ending.Marked:
+        """Make a decision a standing rule, or an ordinary one again."""
+        with self._calling({}):
+            return ending.set_standing(*self._naming(project_id, event_id), flag(standing, "standing"))
+
+    def settle(
+        self, event_id: str, payload_hash: str | None = None, *, project_id: int | str | None = None
+    ) -> ending.Settled:
+        """Keep this side of a conflict, and close the others."""
+        with self._calling({}):
+            return ending.settle(*self._naming(project_id, event_id), payload_hash)
+
     def brief(self, *, project_id: int | str | None = None, application_id: str | None = None) -> Brief:
-        """The decisions in force, the latest handoffs and recent events."""
+        """Standing rules, decisions, handoffs and recent events, and a count of all else in force."""
         return self._team(brief, requests.BriefRequest, locals())
 
     def timeline(
@@ -115,6 +137,7 @@ class MemoryStore:
         cursor: int = 0,
         limit: int = 20,
         event_type: str | None = None,
+        kind: str | None = None,
         project_id: int | str | None = None,
         application_id: str | None = None,
     ) -> TimelinePage:
@@ -131,6 +154,11 @@ class MemoryStore:
     ) -> Matches:
         """Search the events in force, by keywords."""
         return self._team(search, requests.SearchRequest, locals())
+
+    def _naming(
+        self, project: int | str | None, event_id: str
+    ) -> tuple[Store, Principal, int | str | None, str]:
+        return self._store, self._owner, project, full_id(self._store, self._owner, project, str(event_id))
 
     def _team(
         self, operation: Callable[[Store, Principal, R], T], shape: type[R], parameters: dict[str, Any]

@@ -2,7 +2,17 @@
 
 from collections.abc import Mapping
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    NotRequired,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+    is_typeddict,
+)
 
 import msgspec
 from msgspec import Meta
@@ -59,6 +69,8 @@ def schema_of(shape: Any) -> Schema:
         return schema
     if origin in (Union, UnionType):
         return _merged([schema_of(part) for part in parts if part is not NoneType])
+    if origin is NotRequired:
+        return schema_of(parts[0])
     if origin is Literal:
         return {"type": "string", "enum": list(parts)}
     if origin is list:
@@ -67,7 +79,8 @@ def schema_of(shape: Any) -> Schema:
         properties = {
             name: schema_of(hint) for name, hint in get_type_hints(shape, include_extras=True).items()
         }
-        return {"type": "object", "properties": properties, "required": list(properties)}
+        required = [name for name in properties if name in shape.__required_keys__]
+        return {"type": "object", "properties": properties, "required": required}
     if issubclass(shape, msgspec.Struct):
         return _object(shape)
     return {"type": _JSON_TYPES.get(shape, "string")}

@@ -96,13 +96,19 @@ def identity_of_url(url: str) -> str | None:
     return _identities(url.strip(), Path("/"), git_rewrites([]))[0]
 
 
-def git(folder: Path, *arguments: str) -> str | None:
+def git(folder: Path, *arguments: str, timeout_s: float = 20) -> str | None:
     """What a read-only git command prints, or None if it fails or git is missing."""
     import subprocess
 
     try:
         done = subprocess.run(
-            ["git", *arguments], cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=20
+            ["git", *arguments],
+            cwd=folder,
+            # A partial clone would otherwise ask its remote for an object that it lacks.
+            env=os.environ | {"GIT_NO_LAZY_FETCH": "1"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=timeout_s,
         )
     except (OSError, UnicodeError, subprocess.TimeoutExpired):
         return None

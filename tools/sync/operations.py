@@ -30,6 +30,7 @@ class SyncRequest(Struct):
 
 class Synced(SyncReport, kw_only=True):
     project_id: int
+    project_name: str
     remote: str
     remembered_before: str | None
     # The other ids under which the remote keeps the project.
@@ -39,6 +40,7 @@ class Synced(SyncReport, kw_only=True):
 
 class Forgotten(Struct):
     project_id: int
+    project_name: str
     forgotten: str | None
 
 
@@ -68,6 +70,7 @@ def sync(store: Store, request: SyncRequest) -> Synced:
     return Synced(
         **structs.asdict(report),
         project_id=project_id,
+        project_name=resolve_project(store, request.cwd, project_id, known=False).name,
         remote=address,
         remembered_before=before,
         other_ids=others,
@@ -77,10 +80,10 @@ def sync(store: Store, request: SyncRequest) -> Synced:
 def forget_remote(store: Store, request: SyncRequest) -> Forgotten:
     if request.remote or request.once or request.repair:
         raise UsageError("--forget takes no REMOTE, --once or --repair.")
-    project_id = resolve_project(store, request.cwd, request.project, known=False).id
-    before = remotes.remembered(store).get(project_id)
-    remotes.remember(store, project_id, None)
-    return Forgotten(project_id, before)
+    project = resolve_project(store, request.cwd, request.project, known=False)
+    before = remotes.remembered(store).get(project.id)
+    remotes.remember(store, project.id, None)
+    return Forgotten(project.id, project.name, before)
 
 
 def sync_project(

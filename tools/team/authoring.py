@@ -2,8 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -15,7 +14,7 @@ from memkit.projections.secrets import mask
 from memkit.projections.team.documents import Document, document_records, read_documents, space_of
 from memkit.projections.team.project import read_project
 from memkit.store.document import Approval, Item, add_revision, heading_of, is_erased, original_text, restate
-from memkit.store.errors import Damaged, Refusal
+from memkit.store.errors import Refusal
 from memkit.store.event import time_text
 from memkit.store.project import LISTING, Listing, ListName, Sharing
 from memkit.store.record import Actor
@@ -247,7 +246,7 @@ def _revise(store: Store, writer: Writer, document: Document | None, item: Item,
 def _is_current(document: Document, item: Item) -> bool:
     """Whether writing this item would change nothing."""
     is_current = document.current.item in (item, as_stored(document.space, item))
-    return is_current and not document.conflict and not document.has_fallen_back
+    return is_current and not document.rivals and not document.has_fallen_back
 
 
 def _next_item(
@@ -278,15 +277,9 @@ def _next_item(
     else:
         earlier, inherited = items[-1], {"kind", "profiles", "source_refs", "source_repository"}
         # A title that came from a heading belongs to that text, and must go when that text is erased.
-        if earlier.title not in (document.id, *_headings(document)):
+        if earlier.title not in document.automatic_titles:
             inherited.add("title")
     return replace(item, **{field: getattr(earlier, field) for field in inherited - given.keys()})
-
-
-def _headings(document: Document) -> Iterator[str | None]:
-    for version in document.versions:
-        with suppress(Damaged):
-            yield heading_of(document.content(version))
 
 
 def _checked(fields: dict[str, object]) -> Item:

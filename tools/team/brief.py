@@ -1,27 +1,26 @@
-"""The brief: what is in force in a project. Tool, command, viewer and hook all get theirs from `_build`."""
+"""The brief: what is in force in a project, as the tool, the command and the viewer give it."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from collections import Counter
+from collections.abc import Iterable
 
 import msgspec
 
-from memkit.projections.team.event import Event, is_readable, load_all
-from memkit.projections.team.news import News, ask_at_once, news
+from memkit.projections.team.conflict import Conflict
+from memkit.projections.team.event import Event, is_readable
+from memkit.projections.team.kinds import KINDS, PROPOSAL, STANDING
 from memkit.projections.team.view import View
-from memkit.store.log import Cursor
 from memkit.store.store import Store
-from memkit.tools.common.project_ids import place_of
-from memkit.tools.team.conflicts import event_warnings
+from memkit.tools.team.catalogue import visible_documents
+from memkit.tools.team.conflicts import damage_warnings, open_conflicts
+from memkit.tools.team.handoffs import Handoffs, ranked
+from memkit.tools.team.omissions import Census, Omitted, census
 from memkit.tools.team.principal import Principal
 from memkit.tools.team.projects import ProjectAccess, link_advice, open_project
+from memkit.tools.team.requests import BriefRequest
 
-if TYPE_CHECKING:
-    # A hook has no time to load the checks of requests.
-    from memkit.tools.team.requests import BriefRequest
-
-# The length of each list, by the category of its events.
-_LISTS = {None: 12, "decision": 15, "handoff": 3}
-_CORRECTIONS_MAX = 5
+_STANDING_MAX, _DECISIONS_MAX, _HANDOFFS_MAX, _PROPOSALS_MAX, _RECENT_MAX = 40, 15, 3, 5, 12
+# However many standing rules there are, `decisions` keeps this many places for the newest others.
+_DECISIONS_MIN = 10
 
 
 class ProjectSummary(msgspec.Struct):
@@ -32,62 +31,88 @@ class ProjectSummary(msgspec.Struct):
 
 
 class Brief(msgspec.Struct):
-    """Each list holds events in force, newest first. The lists may overlap."""
+    """Each list is newest first, except that finished handoffs sink. The lists may overlap."""
 
     project: ProjectSummary
     application_id: str | None
-    recent_events: list[Event]
+    standing_rules: list[Event]
+    # Standing rules lead it too, for a program that knows no other list.
     decisions: list[Event]
     handoffs: list[Event]
+    # Not in force. Apart from `recent_events`, no other list holds one.
+    proposals: list[Event]
+    recent_events: list[Event]
+    # For each kind, what none of the lists holds.
+    omitted: list[Omitted]
+    # The first few, which `warnings` also words; and how many there are in all.
+    conflicts: list[Conflict]
+    conflict_count: int
     scanned_events: int
     warnings: list[str]
     history_truncated: bool = False
     data_only: bool = True
 
+    def events(self) -> list[Event]:
+        """Each event of its lists, once."""
+        listed = (*self.standing_rules, *self.decisions, *self.handoffs, *self.proposals, *self.recent_events)
+        return list({event.id: event for event in listed}.values())
 
-class Briefing(NamedTuple):
-    """What a hook tells a new conversation: the brief, and what that conversation should read first."""
-
-    brief: Brief
-    corrections: list[Event]
-    branch: str | None
-    # The latest handoff made on that branch, if there is one.
-    branch_handoffs: list[Event]
-    # Give it to `news_since`.
-    cursor: Cursor
+    def omitted_beyond(self, shown: Iterable[Event]) -> list[Omitted]:
+        """As `omitted`, for whoever has room for only some of the events."""
+        totals = Counter(event.kind for event in self.events() if event.kind)
+        totals.update({left.kind: left.count for left in self.omitted})
+        scope = {"project_id": str(self.project.id), "application_id": self.application_id}
+        return Census(totals, {}, scope).omitted(shown)
 
 
-def brief(store: Store, principal: Principal, request: "BriefRequest") -> Brief:
+class Current(msgspec.Struct):
+    project_id: int
+    project_name: str
+    # Kind by kind.
+    events: list[Event]
+    warnings: list[str]
+    data_only: bool = True
+
+
+def brief(store: Store, principal: Principal, request: BriefRequest) -> Brief:
     access = open_project(store, principal, request.project_id, request.application_id)
-    return access.ask(lambda view: _build(access, view))
-
-
-def briefing(store: Store, folder: Path) -> Briefing:
-    """Waits for no lock, and creates nothing for a project that has no records."""
-    access = open_project(store, Principal.owner(folder), None)
-    space, branch = access.space, access.branch
-
-    def answer(view: View, cursor: Cursor, is_truncated: bool) -> Briefing:
-        built = _build(access, view)
-        built.history_truncated = is_truncated
-        lists = view.corrections(_CORRECTIONS_MAX), view.handoffs_of(branch, 1) if branch else []
-        corrections, handoffs = (list(filter(is_readable, load_all(space, view, ids))) for ids in lists)
-        return Briefing(built, corrections, branch, handoffs, cursor)
-
-    return ask_at_once(store, space, answer)
-
-
-def news_since(store: Store, folder: Path, cursor: Cursor) -> News | None:
-    return news(store, store.project(place_of(store, folder).project_id), cursor)
-
-
-def _build(access: ProjectAccess, view: View) -> Brief:
-    project = access.project
-    lists = [view.active(most, category) for category, most in _LISTS.items()]
-    events = load_all(access.space, view, {event_id for ids in lists for event_id in ids})
-    readable = {event.id: event for event in events if is_readable(event)}
-    recent, decisions, handoffs = ([readable[i] for i in ids if i in readable] for ids in lists)
-    granted = access._replace(applications=access.principal.applications(project.id)).application_ids
+    project, documents = access.project, visible_documents(access)
+    granted = access._replace(applications=principal.applications(project.id)).application_ids
     summary = ProjectSummary(project.id, project.name, project.repository, granted)
-    warnings = link_advice(access.store, access.place) + event_warnings(view.conflicts(), events)
-    return Brief(summary, access.application_id, recent, decisions, handoffs, view.size, warnings)
+
+    def answer(view: View) -> Brief:
+        loader, counted = Handoffs(access, view), census(access, view, _STANDING_MAX)
+        loaded = {event.id: event for event in loader.leading(_HANDOFFS_MAX)}
+
+        def readable(ids: Iterable[str]) -> list[Event]:
+            loaded.update((event.id, event) for event in loader.load(i for i in ids if i not in loaded))
+            return [loaded[event_id] for event_id in ids if is_readable(loaded[event_id])]
+
+        handoffs, rules = readable(list(loaded)), readable(counted.newest.get(STANDING, []))
+        others = counted.newest.get("decision", [])[: max(_DECISIONS_MIN, _DECISIONS_MAX - len(rules))]
+        decisions = rules[: _DECISIONS_MAX - len(others)] + readable(others)
+        proposals = readable(counted.newest.get(PROPOSAL, [])[:_PROPOSALS_MAX])
+        recent = readable(view.current(_RECENT_MAX))
+        conflicts = open_conflicts(access, view, documents, loaded.values())
+        return Brief(
+            *(summary, access.application_id, rules, decisions, handoffs, proposals, recent),
+            omitted=counted.omitted(filter(is_readable, loaded.values())),
+            conflicts=conflicts.first,
+            conflict_count=conflicts.total,
+            scanned_events=view.size,
+            warnings=link_advice(store, access.place) + damage_warnings(loaded.values()) + conflicts.warnings,
+        )
+
+    return access.ask(answer)
+
+
+def current(access: ProjectAccess, kinds: Iterable[str] = KINDS) -> Current:
+    """Every event of these kinds that a brief would list or count."""
+
+    def answer(view: View) -> Current:
+        loader, events = Handoffs(access, view), []
+        for kind in kinds:
+            events += ranked(loader.load(view.current(view.kinds[kind], kind)))
+        return Current(access.project.id, access.project.name, events, damage_warnings(events))
+
+    return access.ask(answer)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import msgspec
 
-from memkit.projections.team.documents import Document, read_documents
+from memkit.projections.team.documents import Document, of_project, read_documents
 from memkit.projections.team.project import Project, read_project, read_shares
 from memkit.store.document import Item, revision_of
 from memkit.store.errors import Refusal
@@ -14,7 +14,7 @@ from memkit.store.project import Registration, Sharing
 from memkit.store.store import Store
 from memkit.tools.team.library import IN_FORCE
 from memkit.tools.team.principal import READ, Principal
-from memkit.tools.team.projects import require_scope
+from memkit.tools.team.projects import ProjectAccess, require_scope
 
 
 class Catalogue:
@@ -95,6 +95,16 @@ def open_catalogue(store: Store, principal: Principal, snapshot_id: str) -> Cata
         )
         raise Refusal("CONTENT_VERSION_GONE", advice)
     return catalogue
+
+
+def visible_documents(access: ProjectAccess) -> list[Document]:
+    """Those of one project that its caller may see."""
+    store, project = access.store, access.project
+    if not project.ever_listed:
+        return []
+    documents = of_project(project, read_documents(store, project.id), read_documents(store, None))
+    visible = documents if access.principal.is_owner else Catalogue(store, access.principal).visible
+    return [document for document in documents if document in visible]
 
 
 def _as_loaded(document: Document) -> Item | None:

@@ -4,13 +4,13 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
-from typing import Annotated, TypedDict, TypeGuard, TypeVar
+from typing import Annotated, NotRequired, TypedDict, TypeGuard, TypeVar
 
 from msgspec import Meta
 
 from memkit.projections.secrets.refusal import pointer
 from memkit.store.errors import Refusal
-from memkit.store.event import SOURCES_MAX, STATUSES, TYPES, time_text
+from memkit.store.event import PIN_CHARACTERS_MAX, SOURCES_MAX, STATUSES, TYPES, time_text
 from memkit.tools.common.text import choices
 
 T = TypeVar("T")
@@ -25,6 +25,8 @@ _REF_CHARACTERS_MAX = 500
 class Source(TypedDict):
     kind: Annotated[str, Meta(extra_json_schema={"enum": list(SOURCE_KINDS)})]
     ref: str
+    # For evidence: the words to cite. They become a range of `ref`, and are not stored beside it.
+    quote: NotRequired[str]
 
 
 def is_text(value: object, characters_max: int) -> TypeGuard[str]:
@@ -72,6 +74,12 @@ event_type = one_of(TYPES, "INVALID_MEMORY_TYPE_OR_STATUS")
 event_status = one_of(STATUSES, "INVALID_MEMORY_TYPE_OR_STATUS")
 
 
+def flag(value: object, name: str) -> bool:
+    if not isinstance(value, bool):
+        raise Refusal("INVALID_ARGUMENT", f"{name} must be true or false.")
+    return value
+
+
 def event_id(value: object, name: str) -> str:
     with suppress(ValueError):
         return str(uuid.UUID(value if isinstance(value, str) else ""))
@@ -117,13 +125,22 @@ def sources(value: object, _: str = "") -> list[Source]:
 
 
 def _source(source: object, name: str) -> Source:
-    if not isinstance(source, dict) or source.keys() != {"kind", "ref"}:
-        advice = f"{name} must be an object with exactly the keys kind and ref."
+    if not isinstance(source, dict) or source.keys() - {"quote"} != {"kind", "ref"}:
+        advice = f"{name} must be an object with the keys kind and ref, and for evidence perhaps quote."
     elif source["kind"] not in SOURCE_KINDS:
         advice = f"{name}.kind must be one of: {choices(SOURCE_KINDS)}."
     elif not is_text(source["ref"], _REF_CHARACTERS_MAX) or not source["ref"].strip():
         advice = f"{name}.ref must be text of 1 to {_REF_CHARACTERS_MAX} characters."
     else:
         ref = shareable(source["ref"].strip(), f"{name}.ref", "INVALID_MEMORY_SOURCE")
-        return Source(kind=source["kind"], ref=ref)
+        checked, quote = Source(kind=source["kind"], ref=ref), source.get("quote")
+        # Some models fill every optional key with nothing.
+        if quote is None or (quote == "" and source["kind"] != "evidence"):
+            return checked
+        if source["kind"] != "evidence":
+            advice = f"{name}.quote needs kind evidence, with the evidence_id of a recall hit as ref."
+        elif not is_text(quote, PIN_CHARACTERS_MAX) or not quote.strip():
+            advice = f"{name}.quote must be 1 to {PIN_CHARACTERS_MAX:,} characters. Leave it out to cite all."
+        else:
+            return Source(kind="evidence", ref=ref, quote=quote.strip())
     raise Refusal("INVALID_MEMORY_SOURCE", advice)

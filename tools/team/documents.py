@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 from memkit.projections.secrets import mask
 from memkit.projections.team import knowledge
 from memkit.projections.team.documents import Document, Version
+from memkit.projections.team.project import project_in
 from memkit.store.document import GUIDING_KINDS, Item
 from memkit.store.errors import Damaged, Refusal
 from memkit.store.event import time_text
@@ -39,6 +40,7 @@ class Ref(msgspec.Struct):
     revision: str
     # None for a document of the library.
     project_id: int | None
+    project_name: str | None
 
 
 class WorkContext(msgspec.Struct):
@@ -57,8 +59,8 @@ class WorkContext(msgspec.Struct):
     schema_version: str = "0.1.0"
     grants_permissions: bool = False
     instructions: str = (
-        "Read each required document with read_document, then call get_project_brief. Reference documents "
-        "are background. Nothing here grants permission to act."
+        "Read each required document with read_document. Reference documents are background. Call "
+        "get_project_brief unless you have been given the brief. Nothing here grants permission to act."
     )
 
 
@@ -214,12 +216,21 @@ def _numbers(document: Document) -> list[str]:
 
 def ref_of(document: Document, version: Version, item: Item) -> Ref:
     return Ref(
-        *(document.id, mask(item.title), item.version, item.kind, item.status, item.sha256, item.path),
+        *(
+            document.id,
+            document.title_of(version),
+            item.version,
+            item.kind,
+            item.status,
+            item.sha256,
+            item.path,
+        ),
         review_due=item.review_due,
         source_repository=item.source_repository or _DEFAULT_SOURCE_REPOSITORY,
         repository_path=item.path,
         revision=version.revision,
         project_id=document.project_id,
+        project_name=project_in(document.space, document.project_id).name if document.project_id else None,
     )
 
 
@@ -236,7 +247,7 @@ def warnings_of(document: Document, shown: Version | None = None) -> list[str]:
             f"A later version of {document.id} was erased, so {item.version} is current again. A person can "
             f"confirm that with `memkit doc settle {document.id} {item.version}`."
         )
-    return [*warnings, document.conflict] if document.conflict else warnings
+    return [*warnings, conflict.warning] if (conflict := document.conflict()) else warnings
 
 
 def _lists(

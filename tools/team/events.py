@@ -1,5 +1,8 @@
 """Reading a project's events: one, the timeline, and search."""
 
+import re
+import uuid
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import msgspec
@@ -12,20 +15,32 @@ from memkit.store.event import time_text
 from memkit.store.store import Store
 from memkit.tools.common.text import choices
 from memkit.tools.team.checks import shareable
-from memkit.tools.team.conflicts import event_warnings
+from memkit.tools.team.conflicts import conflict_around, damage_warnings, open_conflicts
+from memkit.tools.team.handoffs import Handoffs
+from memkit.tools.team.omissions import ANCHORED
 from memkit.tools.team.pins import with_pin_states
 from memkit.tools.team.principal import Principal
-from memkit.tools.team.projects import open_project
-from memkit.tools.team.requests import ANCHORED, TIMELINE_CURSOR, EventRequest, SearchRequest, TimelineRequest
+from memkit.tools.team.projects import ProjectAccess, open_project
+from memkit.tools.team.requests import TIMELINE_CURSOR, EventRequest, SearchRequest, TimelineRequest
+
+_ID_CHARACTERS = 36
+_ID_PREFIX = re.compile("[0-9a-f][0-9a-f-]{3,34}")
 
 
 class EventReply(msgspec.Struct):
     event: Event | None
+    project_id: int
+    project_name: str
+    # The events that closed it, which say why.
+    closings: list[Event]
+    # The conflict in its chain of corrections, if there is one.
+    warnings: list[str]
     data_only: bool = True
 
 
 class TimelinePage(msgspec.Struct):
     project_id: int
+    project_name: str
     application_id: str | None
     events: list[Event]
     next_cursor: int | None
@@ -41,6 +56,7 @@ class Match(msgspec.Struct):
 
 class Matches(msgspec.Struct):
     project_id: int
+    project_name: str
     application_id: str | None
     results: list[Match]
     scanned_events: int
@@ -51,18 +67,42 @@ class Matches(msgspec.Struct):
 
 
 def read(store: Store, principal: Principal, request: EventRequest) -> EventReply:
-    event = open_project(store, principal, request.project_id).event(request.request_id)
-    if event and event.state == "damaged":
+    access = open_project(store, principal, request.project_id)
+    reply = access.ask(
+        lambda view: reply_about(access, view, Handoffs(access, view).load([request.request_id]))
+    )
+    if reply.event and reply.event.state == "damaged":
         advice = "Its stored text is missing or fails its hash. Ask a person to run `memkit fsck`."
         raise Refusal("MEMORY_STORED_EVENT_INVALID", advice)
-    return EventReply(event and with_pin_states(store, principal, event))
+    reply.event = reply.event and with_pin_states(store, principal, reply.event)
+    return reply
 
 
-def full_id(store: Store, principal: Principal, project_id: str | None, prefix: str) -> str:
+def reply_about(access: ProjectAccess, view: View, found: list[Event]) -> EventReply:
+    """`found` holds the event, or nothing."""
+    reply = EventReply(None, access.project.id, access.project.name, [], [])
+    for event in found:
+        conflict = conflict_around(access, view, event)
+        reply.event, reply.warnings = event, [conflict.warning] if conflict else []
+        reply.closings = load_all(access.space, view, event.closed_by)
+    return reply
+
+
+def id_prefix(typed: str) -> str:
+    """An id in its stored spelling, or the start of one."""
+    with suppress(ValueError):
+        return str(uuid.UUID(typed.strip()))
+    if not _ID_PREFIX.fullmatch(prefix := typed.strip().lower()):
+        raise Refusal(
+            "INVALID_SUPERSEDES_ID", "Give an event's id, a UUID, or at least its first four digits."
+        )
+    return prefix
+
+
+def full_id(store: Store, principal: Principal, project_id: str | int | None, prefix: str) -> str:
     """The id of the one event that starts with what a person typed."""
     access = open_project(store, principal, project_id)
-    typed = prefix.strip().lower()
-    if len(typed) < 4 or not typed.isascii():
+    if len(typed := id_prefix(prefix)) == _ID_CHARACTERS:
         return typed
     found = access.ask(lambda view: view.starting_with(typed, 6))
     if len(found) > 1:
@@ -78,19 +118,24 @@ def full_id(store: Store, principal: Principal, project_id: str | None, prefix: 
 
 def timeline(store: Store, principal: Principal, request: TimelineRequest) -> TimelinePage:
     access = open_project(store, principal, request.project_id, request.application_id)
-    size = request.limit
+    project, size = access.project, request.limit
+    if request.kind and request.event_type:
+        raise Refusal("INVALID_MEMORY_TYPE_OR_STATUS", "Give kind or event_type, not both.")
 
     def answer(view: View) -> TimelinePage:
+        page, chosen = (view.current, request.kind) if request.kind else (view.page, request.event_type)
         if request.cursor < ANCHORED:
-            ids = view.page(size + 1, request.event_type, skip=request.cursor)
+            ids = page(size + 1, chosen, skip=request.cursor)
         elif after := view.position(request.cursor - ANCHORED):
-            ids = view.page(size + 1, request.event_type, after)
+            ids = page(size + 1, chosen, after)
         else:
             raise Refusal("INVALID_PAGINATION", f"cursor must be {TIMELINE_CURSOR}.")
-        events = load_all(access.space, view, ids[:size])
+        events = Handoffs(access, view).load(ids[:size])
         next_cursor = ANCHORED + anchor_of(ids[size - 1]) if len(ids) > size else None
-        now, warnings = time_text(datetime.now(UTC)), event_warnings(view.conflicts(), events)
-        return TimelinePage(access.project.id, access.application_id, events, next_cursor, now, warnings)
+        now, warnings = time_text(datetime.now(UTC)), _warnings(access, view, events)
+        return TimelinePage(
+            project.id, project.name, access.application_id, events, next_cursor, now, warnings
+        )
 
     return access.ask(answer)
 
@@ -103,13 +148,17 @@ def search(store: Store, principal: Principal, request: SearchRequest) -> Matche
 
     def answer(view: View) -> Matches:
         hits = store.shared(EventSearch, space).search(view, query, request.limit) if view.size else []
-        events = load_all(space, view, (event_id for _, event_id in hits))
+        events = Handoffs(access, view).load(event_id for _, event_id in hits)
         pairs = zip(events, hits, strict=True)
         # Six significant digits: a word that every event holds scores far below 0.001.
         results = [
             Match(event, float(f"{score:.6g}")) for event, (score, _) in pairs if event.state != "damaged"
         ]
-        warnings = event_warnings(view.conflicts(), events)
-        return Matches(access.project.id, access.application_id, results, view.size, warnings)
+        project, warnings = access.project, _warnings(access, view, events)
+        return Matches(project.id, project.name, access.application_id, results, view.size, warnings)
 
     return access.ask(answer)
+
+
+def _warnings(access: ProjectAccess, view: View, events: list[Event]) -> list[str]:
+    return damage_warnings(events) + open_conflicts(access, view, shown=events).warnings

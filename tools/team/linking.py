@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from memkit.projections.team.documents import read_documents
 from memkit.projections.team.event import read_body, recorded_at
 from memkit.projections.team.project import Project, read_links, read_project, read_shares
-from memkit.projections.team.timeline import usable_header
+from memkit.projections.team.timeline import usable_header, usable_mark
 from memkit.projections.team.view import ask
 from memkit.store import event
 from memkit.store.errors import Damaged
@@ -40,6 +40,7 @@ class Linked(msgspec.Struct):
     name: str
     # The project that the folder belonged to before, if that has records.
     previous_id: int | None
+    previous_name: str | None
     joined: bool
     events_copied: int = 0
     documents_copied: int = 0
@@ -72,7 +73,9 @@ def link(store: Store, cwd: Path, name: str, actor: Actor, join: bool | None = N
     has_previous = previous.id != target.id and store.project(previous.id).exists()
     is_own = previous.id == place.own_id and not previous.declared
     joined = has_previous and (is_own if join is None else join)
-    linked = Linked(target.id, target.name, previous.id if has_previous else None, joined)
+    linked = Linked(target.id, target.name, None, None, joined)
+    if has_previous:
+        linked.previous_id, linked.previous_name = previous.id, previous.name
     # The target may itself have been joined to another project, which this undoes.
     was_joined = joined_to(read_links(store), target.id) != target.id
     links = [Link(project_key(target.id), target.id)] if was_joined else []
@@ -103,10 +106,13 @@ def links_of(store: Store, place: WorkingFolder, project_id: int) -> list[Link]:
 def _copy_events(store: Store, source_id: int, target_id: int, writer: Writer) -> int:
     source = store.project(source_id)
     held = {(h.id, h.payload_hash) for h in map(usable_header, store.project(target_id).records()) if h}
-    before = len(held)
+    before, known = len(held), {event_id for event_id, _ in held}
     for record in source.records():
-        header = usable_header(record)
-        if header and (header.id, header.payload_hash) not in held:
+        header, mark = usable_header(record), usable_mark(record)
+        # An event that the target had already keeps the standing that it has there.
+        if mark and mark.event not in known:
+            writer.add(record.kind, [], mark, source.actor_of(record))
+        elif header and (header.id, header.payload_hash) not in held:
             _copy_event(source, record, replace(header, recorded_at=recorded_at(record, header)), writer)
             held.add((header.id, header.payload_hash))
     return len(held) - before
@@ -120,13 +126,15 @@ def _copy_event(source: Space, record: Record, header: Header, writer: Writer) -
         # Erased text would fail its hash in the target, so copy only the record, which still supersedes.
         writer.add(event.KIND, [], header, source.actor_of(record))
         return
-    pins = [
-        Pin(locator, "", "", None, "")
-        if source.recent_erasures().touches(blob)
-        else source.read_as(blob, Pin)
-        for locator, blob in zip(header.cites, record.blobs[1:], strict=True)
+    add_event(writer, header, body, pins_of(source, record), source.actor_of(record))
+
+
+def pins_of(space: Space, record: Record) -> list[Pin]:
+    """For a copy of the event. A pin that lost any words to an erasure is copied empty."""
+    return [
+        Pin(locator, "", "", None, "") if space.recent_erasures().touches(blob) else space.read_as(blob, Pin)
+        for locator, blob in zip(event.header_of(record).cites, record.blobs[1:], strict=True)
     ]
-    add_event(writer, header, body, pins, source.actor_of(record))
 
 
 def _copy_documents(store: Store, source: Project, target: Project, writer: Writer) -> int:

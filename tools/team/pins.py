@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 from msgspec.structs import replace
@@ -20,11 +20,20 @@ from memkit.store.store import Store
 from memkit.tools.common.project_ids import WorkingFolder, has_grown, locate, place_of
 from memkit.tools.common.text import choices
 from memkit.tools.team import checks
+from memkit.tools.team.checks import Source
 from memkit.tools.team.principal import Principal
 from memkit.tools.team.projects import ProjectAccess
 
+if TYPE_CHECKING:
+    from memkit.tools.history.citation import Citation
+
 OUTSIDE = "EVIDENCE_OUTSIDE_PROJECT"
 _Name = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9_-]{1,32}\Z")]
+_MASK = re.compile(r"\[secret:")
+_NEEDS_BRIDGE = (
+    "This server cannot see your conversations. To cite evidence, connect through `memkit bridge`, which "
+    "sends the cited words along; or use another kind of source."
+)
 _TIME = re.compile(r"[0-9T:.+Z -]{4,40}")
 
 
@@ -52,7 +61,7 @@ def make_pins(
     if not access.principal.is_owner:
         return _claimed_pins(refs, sent)
     if sent != []:
-        raise Refusal("INVALID_MEMORY_SOURCE", "Leave out pins: this server makes them from the locators.")
+        raise Refusal("INVALID_MEMORY_SOURCE", "Leave out pins: this server makes them from the sources.")
     return [
         _pin(access.store, ref, None if cite_outside else access.project.id, access.place) for ref in refs
     ]
@@ -69,17 +78,59 @@ def with_pins(store: Store, cwd: Path, arguments: Mapping[str, Any]) -> dict[str
     if place.repository and place.repository.branch:
         completed["branch"] = place.repository.branch
     try:
-        refs = [s["ref"] for s in checks.sources(arguments.get("source_refs")) if s["kind"] == "evidence"]
+        sources = checks.sources(arguments.get("source_refs"))
     except Refusal:
         return completed
-    if pins := [_pin(store, ref, place.project_id, place) for ref in refs]:
+    if any("quote" in source for source in sources):
+        sources = completed["source_refs"] = [Source(kind=s["kind"], ref=ref_of(store, s)) for s in sources]
+    if pins := [_pin(store, s["ref"], place.project_id, place) for s in sources if s["kind"] == "evidence"]:
         completed["pins"] = msgspec.to_builtins(pins)
     return completed
 
 
-def preview(store: Store, ref: str) -> Pin:
-    """What citing a locator would share, for a person to read before agreeing."""
-    return _pin(store, ref, None, None)
+def ref_of(store: Store, source: Source) -> str:
+    """A source's `ref` as it is stored. With a quote, that is the locator of the words' range."""
+    if "quote" not in source:
+        return source["ref"]
+    try:
+        return _citation(store, source["ref"], source["quote"]).locator
+    except Refusal:
+        if _MASK.search(source["quote"]):
+            advice = (
+                "The quote holds a masked secret, which cannot be shared. Quote the words before or after it."
+            )
+            raise Refusal("POSSIBLE_SECRET_REFUSED", advice) from None
+        raise
+
+
+def unquoted(sources: list[Source]) -> list[Source]:
+    """For a caller over HTTP, whose quotes only a bridge can look up."""
+    if any("quote" in source for source in sources):
+        raise Refusal("INVALID_MEMORY_SOURCE", _NEEDS_BRIDGE)
+    return sources
+
+
+def is_same_citing(sources: list[Source], held: Event) -> bool:
+    """Whether these are the event's sources, as far as its pins can tell without the transcript."""
+    from memkit.tools.history.quotation import find_quote
+
+    pins = iter(held.citations)
+    for source, stored in zip(sources, held.source_refs, strict=False):
+        pin = next(pins, None) if stored.kind == "evidence" else None
+        if pin and "quote" in source:
+            is_same_text = parse_locator(source["ref"].partition("#")[0]) == parse_locator(
+                pin.locator.partition("#")[0]
+            )
+            if not is_same_text or not (pin.state == "erased" or find_quote(pin.text, source["quote"])):
+                return False
+        elif (source["kind"], source["ref"]) != (stored.kind, stored.ref):
+            return False
+    return len(sources) == len(held.source_refs)
+
+
+def preview(store: Store, source: Source) -> Pin:
+    """What citing a source would share, for a person to read before agreeing."""
+    return _pin(store, ref_of(store, source), None, None)
 
 
 def with_pin_states(store: Store, principal: Principal, event: Event) -> Event:
@@ -112,19 +163,23 @@ def _checked(store: Store, cited: CitedWords) -> CitedWords:
     return cited
 
 
-def _pin(store: Store, ref: str, project_id: int | None, place: WorkingFolder | None) -> Pin:
-    """With a `project_id`, the conversation must belong to that project."""
+def _citation(store: Store, ref: str, quote: str | None = None) -> "Citation":
     from memkit.tools.history.citation import cite
 
     try:
-        citation = cite(store, ref)
+        return cite(store, ref, quote)
     except MemkitError as error:
         raise Refusal("INVALID_MEMORY_SOURCE", f"The evidence cannot be cited: {error}") from None
+
+
+def _pin(store: Store, ref: str, project_id: int | None, place: WorkingFolder | None) -> Pin:
+    """With a `project_id`, the conversation must belong to that project."""
+    citation = _citation(store, ref)
     if project_id and not any(_belongs(store, own, project_id, place) for own in citation.projects):
         raise Refusal(
             OUTSIDE,
             "That conversation is not from this project, so its words cannot be shared here. Cite another, "
-            "or ask a person to record the event with `memkit record --cite LOCATOR`.",
+            "or ask a person to record the event with `memkit record --cite`.",
         )
     pin = Pin(citation.locator, citation.origin, citation.role, citation.time, citation.text)
     return _shareable(pin, citation.secrets)
@@ -145,17 +200,13 @@ def _claimed_pins(refs: list[str], pins: list[SentPin] | None) -> list[Pin]:
     if pins is None:
         raise Refusal("INVALID_MEMORY_SOURCE", "pins is malformed. Leave it to `memkit bridge` to fill in.")
     if len(pins) != len(refs):
-        raise Refusal(
-            "INVALID_MEMORY_SOURCE",
-            "This server cannot see your conversations. To cite evidence, connect through `memkit bridge`, "
-            "which sends the cited words along; or use another kind of source.",
-        )
+        raise Refusal("INVALID_MEMORY_SOURCE", _NEEDS_BRIDGE)
     for ref, pin in zip(refs, pins, strict=True):
         # An older kind of locator can be matched to its pin only by whoever holds the transcript.
         locator = parse_locator(ref)
         if not isinstance(locator, MoonciteLocator) and (locator is None or str(locator) != pin.locator):
             raise Refusal(
-                "INVALID_MEMORY_SOURCE", "Each evidence ref must be the locator of the pin sent for it."
+                "INVALID_MEMORY_SOURCE", "Each evidence ref must be the evidence_id of the pin sent for it."
             )
     if not all(pin.time is None or _TIME.fullmatch(pin.time) for pin in pins):
         raise Refusal("INVALID_MEMORY_SOURCE", "A pin's time must be ISO 8601, or null.")
@@ -166,7 +217,7 @@ def _claimed_pins(refs: list[str], pins: list[SentPin] | None) -> list[Pin]:
 
 def _shareable(pin: Pin, touched: Sequence[Secret] = ()) -> Pin:
     """`touched` are the secrets of the whole message that the cited range reaches into."""
-    narrow = f"Cite a part of it by character offsets, as in {pin.locator.partition('#')[0]}#0-500."
+    narrow = "Give a quote of only the words that matter."
     if not checks.is_text(pin.text, PIN_CHARACTERS_MAX) or not pin.text.strip():
         raise Refusal(
             "INVALID_MEMORY_SOURCE",

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from memkit.projections.team.event import Event, load_all
+from memkit.projections.team.event import Event, load_all, read_body
 from memkit.projections.team.project import Project, read_links, read_project, unregistered
-from memkit.projections.team.view import View, ask
+from memkit.projections.team.view import LoggedEvent, View, ask
 from memkit.store.errors import Refusal
 from memkit.store.event import key_of
 from memkit.store.project import LINK, REGISTRATION, Link, Registered
@@ -46,6 +46,14 @@ class ProjectAccess(NamedTuple):
         """An event of an application that was not granted looks exactly like one that does not exist."""
         return next(iter(self.ask(lambda view: load_all(self.space, view, [event_id]))), None)
 
+    def application_of(self, entry: LoggedEvent) -> str:
+        """The log holds only a hash of an application's id, and the event's own text may be erased."""
+        names = (*self.project.applications, read_body(self.space, entry.payloads[0][0])[0].application_id)
+        for name in names:
+            if key_of(name) == entry.header.application:
+                return name
+        raise Refusal("APPLICATION_NOT_AVAILABLE", "That event's application is no longer known.")
+
     @property
     def branch(self) -> str | None:
         return self.place.repository.branch if self.place and self.place.repository else None
@@ -61,7 +69,7 @@ def resolve_project(store: Store, cwd: Path, name: str | int | None = None, *, k
 
     Without `known`, any id is accepted, as for a project that is about to be pulled.
     """
-    if not known and (project_id := _as_id(name)):
+    if not known and (project_id := _as_id(name)) and project_id != place_of(store, cwd).project_id:
         return read_project(store, project_id)
     return open_project(store, Principal.owner(cwd), name).project
 
@@ -158,17 +166,18 @@ def link_advice(store: Store, place: WorkingFolder | None) -> list[str]:
         return []
     if place.former_id and store.project(place.former_id).exists():
         return [
-            f"This folder wrote to project {place.former_id} before its git identity changed. If it is the "
-            f"same project, a person can join them with `memkit project link {place.former_id}`."
+            f"This folder wrote to project {read_project(store, place.former_id).label} before its git "
+            f"identity changed. If it is the same project, a person can join them with "
+            f"`memkit project link {place.former_id}`."
         ]
     if store.project(place.project_id).exists():
         return [
-            f"Project {other} holds memory of this repository too, under another of its addresses. A person "
-            f"can join them with `memkit project link {other}`."
+            f"Project {read_project(store, other).label} holds memory of this repository too, under another "
+            f"of its addresses. A person can join them with `memkit project link {other}`."
             for other in _split_off(store, place)
         ]
     return [
-        f"Project {project.id} is registered for this repository. A person can use it from here with "
+        f"Project {project.label} is registered for this repository. A person can use it from here with "
         f"`memkit project link {project.id}`."
         for project in visible_projects(store, Principal.owner(place.folder))
         if project.declared and project.answers_to(place.registration.repository)

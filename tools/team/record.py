@@ -8,18 +8,18 @@ import msgspec
 from msgspec.structs import replace
 
 from memkit.projections.secrets.refusal import is_refused
-from memkit.projections.team.event import Event, read_body
-from memkit.projections.team.view import LoggedEvent, ask
+from memkit.projections.team.event import Event, load_all, read_body
+from memkit.projections.team.kinds import RULE_CATEGORIES
+from memkit.projections.team.view import LoggedEvent, View, ask
 from memkit.store.errors import Busy, Refusal, StoreUnavailable
 from memkit.store.event import (
     Body,
     Header,
     SourceRef,
     add_event,
-    canonical_hash,
     header_of,
     key_of,
-    payload_of,
+    sealed,
     time_text,
 )
 from memkit.store.space import Space
@@ -27,17 +27,25 @@ from memkit.store.store import Store
 from memkit.tools.common.repository import git
 from memkit.tools.common.text import choices
 from memkit.tools.team import checks
-from memkit.tools.team.pins import SentPin, make_pins, with_pin_states
+from memkit.tools.team.conflicts import conflicts_of
+from memkit.tools.team.handoffs import branches_of
+from memkit.tools.team.pins import SentPin, is_same_citing, make_pins, ref_of, unquoted, with_pin_states
 from memkit.tools.team.principal import WRITE, Principal
 from memkit.tools.team.projects import ProjectAccess, bind, only_application, open_project, register
 from memkit.tools.team.requests import RecordRequest
 
-_LOCK_WAIT_S = 60
+LOCK_WAIT_S = 60
+_ONLY_DECISIONS = "Only a decision, or a correction of one, can be a standing rule."
+# Release 1.0 does not know a closing. Under this type it lists one as neither decision nor handoff.
+CLOSING_TYPE = "communication"
 _NO_SOURCE = SourceRef("document", "no source was given")
 
 
 class Recorded(msgspec.Struct):
     event: Event
+    project_name: str
+    # The event that it names in `supersedes_id`, as that now stands.
+    target: Event | None
     replayed: bool
     warnings: list[str]
     readback_verified: bool = True
@@ -69,29 +77,90 @@ def record(
             f"{draft.header.id}; if it is absent, send the same call again with that request_id.",
         ) from None
     event = _read_back(access, draft.header.id, replayed)
-    return Recorded(with_pin_states(store, principal, event), replayed, _warnings(event))
+
+    def answer(view: View) -> Recorded:
+        target = next(iter(load_all(access.space, view, filter(None, [event.supersedes_id]))), None)
+        warnings = _warnings(event, target, request)
+        warnings += [conflict.warning for conflict in conflicts_of(access, view, [event])]
+        return Recorded(event, access.project.name, target, replayed, warnings)
+
+    return replace(access.ask(answer), event=with_pin_states(store, principal, event))
+
+
+def require_open(entry: LoggedEvent) -> None:
+    event_id = entry.header.id
+    if entry.closed_by:
+        advice = f"{event_id} is already closed, by {choices(entry.closed_by)}."
+    elif entry.superseded_by:
+        advice = f"{event_id} was superseded by {choices(entry.superseded_by)}. Name the event in force."
+    elif entry.header.is_closing:
+        advice = f"{event_id} only closes another event. To bring that one back, record it again."
+    else:
+        return
+    raise Refusal("MEMORY_NOT_IN_FORCE", advice)
 
 
 def _draft(access: ProjectAccess, request: RecordRequest) -> _Draft:
-    application_id, event_id = only_application(access), request.request_id or str(uuid.uuid4())
+    application_id, event_id = _application(access, request), request.request_id or str(uuid.uuid4())
     if request.supersedes_id == event_id:
         advice = "Give the correction a new request_id, and the old event's id as supersedes_id."
         raise Refusal("MEMORY_CANNOT_SUPERSEDE_SELF", advice)
+    event_type, status = _type_and_status(request)
     name = request.branch or access.branch
     # A branch is only a label, so one that cannot be shared is dropped rather than failing the write.
     branch = name if checks.is_text(name, 250) and not is_refused(name) else None
-    sources = [SourceRef(**source) for source in request.source_refs or ()] or [_commit(access, branch)]
+    sources = _sources(access, request) or [_commit(access, branch)]
     details = request.details or request.summary
     body = Body(event_id, application_id, request.title, request.summary, details, sources, branch)
+    if event_type == "handoff" and branch == access.branch and (branches := branches_of(access)):
+        commit, unmerged = branches.head()
+        body = replace(body, commit=commit, unmerged=unmerged)
     header = Header(
-        *(event_id, access.project.id, key_of(application_id), request.event_type, request.event_status),
+        *(event_id, access.project.id, key_of(application_id), event_type, status),
         occurred_at=request.occurred_at or time_text(datetime.now(UTC)),
         payload_hash="",
         supersedes_id=request.supersedes_id,
         branch=key_of(branch) if branch else None,
         defaulted=[name for name in ("occurred_at", "source_refs") if getattr(request, name) is None],
+        standing=request.standing if event_type in RULE_CATEGORIES else None,
+        close=request.close,
     )
-    return _Draft(replace(header, payload_hash=canonical_hash(payload_of(header, body))), body, request.pins)
+    return _Draft(sealed(header, body), body, request.pins)
+
+
+def _application(access: ProjectAccess, request: RecordRequest) -> str:
+    """A closing belongs where its target does."""
+    target = access.ask(lambda view: view.entry(request.supersedes_id or "")) if request.close else None
+    return access.application_of(target) if target else only_application(access)
+
+
+def _type_and_status(request: RecordRequest) -> tuple[str, str]:
+    if request.close and not request.supersedes_id:
+        raise Refusal("INVALID_SUPERSEDES_ID", "With close, give the event to end as supersedes_id.")
+    if request.close and (request.standing or request.event_status == "proposed"):
+        advice = (
+            "A closing takes effect at once and leaves nothing in force, so it is not proposed or standing."
+        )
+    elif request.standing and request.event_type not in RULE_CATEGORIES:
+        advice = _ONLY_DECISIONS
+    else:
+        return (CLOSING_TYPE, "confirmed") if request.close else (request.event_type, request.event_status)
+    raise Refusal("INVALID_MEMORY_TYPE_OR_STATUS", advice)
+
+
+def _sources(access: ProjectAccess, request: RecordRequest) -> list[SourceRef]:
+    """With each quote turned into a range."""
+    given = request.source_refs or []
+    if not access.principal.is_owner:
+        return [SourceRef(source["kind"], source["ref"]) for source in unquoted(given)]
+    try:
+        return [SourceRef(source["kind"], ref_of(access.store, source)) for source in given]
+    except Refusal:
+        # A retry must be a replay even if the transcript has since been erased or hidden.
+        held = access.event(request.request_id) if request.request_id else None
+        if held and is_same_citing(given, held):
+            return held.source_refs
+        raise
 
 
 def _commit(access: ProjectAccess, branch: str | None) -> SourceRef:
@@ -108,7 +177,7 @@ def _write(access: ProjectAccess, draft: _Draft, cite_outside: bool) -> bool:
     # Checked before locking too, so that a refused call creates nothing and a replay needs no transcript.
     if not _is_replay(access, draft):
         pins = make_pins(access, draft.body.source_refs, draft.pins, cite_outside)
-    with access.space.write(actor, _LOCK_WAIT_S) as writer:
+    with access.space.write(actor, LOCK_WAIT_S) as writer:
         # A replay takes the lock too. The first writer may have died before flushing, and this flushes.
         replayed = _is_replay(access, draft)
         if not replayed:
@@ -135,6 +204,11 @@ def _is_replay(access: ProjectAccess, draft: _Draft) -> bool:
             "SUPERSEDED_MEMORY_NOT_AVAILABLE",
             "supersedes_id must be an event of this project and application. Find it by search or timeline.",
         )
+    if target and not held:
+        if header.close and not target.competes_with:
+            require_open(target)
+        if header.standing and header.type == "correction" and target.category not in RULE_CATEGORIES:
+            raise Refusal("INVALID_MEMORY_TYPE_OR_STATUS", _ONLY_DECISIONS)
     return held is not None
 
 
@@ -148,7 +222,7 @@ def _holds(space: Space, entry: LoggedEvent, draft: _Draft) -> bool:
             header = replace(header, occurred_at=stored.occurred_at)
         if "source_refs" in left_out:
             body = replace(body, source_refs=read_body(space, record)[0].source_refs or body.source_refs)
-        if canonical_hash(payload_of(header, body)) == stored.payload_hash:
+        if header.close == stored.close and sealed(header, body).payload_hash == stored.payload_hash:
             return True
     return False
 
@@ -167,20 +241,23 @@ def _read_back(access: ProjectAccess, event_id: str, replayed: bool) -> Event:
     return event
 
 
-def _warnings(event: Event) -> list[str]:
+def _warnings(event: Event, target: Event | None, request: RecordRequest) -> list[str]:
     warnings = []
     if event.supersedes_id and event.event_status != "confirmed":
         warnings.append(
             f"This closes nothing: {event.supersedes_id} is superseded only by an event whose status is "
             "confirmed."
         )
+        if target and target.superseded_by and not event.kind:
+            warnings.append(
+                f"No brief shows this, since {choices(target.superseded_by)} has already ended that event."
+            )
     elif event.event_type == "correction" and not event.supersedes_id:
         warnings.append("This correction closes nothing, because it has no supersedes_id.")
-    if event.competes_with:
+    elif target and target.standing and not (event.standing or event.close) and request.standing is None:
         warnings.append(
-            f"{event.supersedes_id} was already superseded by {choices(event.competes_with)}. To settle "
-            "which holds, supersede the wrong one."
+            f"It replaces a standing rule, and is not one. `memkit standing {event.id}` makes it one."
         )
-    if event.other_payloads:
-        warnings.append("Another replica recorded other content under this id. Supersede it to settle that.")
+    if request.standing is not None and request.standing != event.standing:
+        warnings.append("A replay changes nothing. To change its standing, see `memkit standing --help`.")
     return warnings

@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, TypeVar, get_args
 import msgspec
 from msgspec import Meta
 
+from memkit.projections.team.kinds import KINDS
 from memkit.store.errors import Refusal
 from memkit.store.event import STATUSES, TYPES
 from memkit.store.store import Store
@@ -16,14 +17,13 @@ from memkit.tools.common.text import choices
 from memkit.tools.team import checks
 from memkit.tools.team.catalogue import open_catalogue
 from memkit.tools.team.checks import Check, Source, integer, is_text, passing
+from memkit.tools.team.omissions import ANCHORED, PAGE_EVENTS_MAX
 from memkit.tools.team.pins import SentPin, sent_pins
 from memkit.tools.team.principal import READ, WRITE, Principal
 from memkit.tools.team.projects import only_application, open_project
 
 R = TypeVar("R", bound="TeamRequest")
 
-# A timeline cursor below this is an offset. One above it names the last event seen, so pages never shift.
-ANCHORED = 2**48
 TIMELINE_CURSOR = "0, or the next_cursor of the previous page"
 _TASK_KINDS = ("development", "review", "diagnosis", "release", "content")
 # The contract's order of checks. A call with several mistakes is refused for the first.
@@ -81,7 +81,7 @@ def team_request(store: Store, principal: Principal, arguments: Mapping[str, Any
             open_catalogue(store, principal, passed["snapshot_id"])
         if (name := shape.project_argument) and name in passed:
             access = open_project(store, principal, passed[name], passed.get("application_id"), shape.scope)
-            if shape is RecordRequest and "application_id" in passed:
+            if shape is RecordRequest and "application_id" in passed and not arguments.get("close"):
                 only_application(access)
         raise Refusal(malformed.code, malformed.advice) from None
 
@@ -133,7 +133,7 @@ _repo_sha = passing(
 )
 _offset = integer(0, 2**31, "INVALID_PAGINATION", "0, or the number that the previous reply gave")
 
-_Project = Annotated[str | int | None, _project, _says("Omit for this repository")]
+_Project = Annotated[str | int | None, _project]
 _Application = Annotated[str | None, _application]
 # These only name something. A value of another type names nothing, which needs no code of its own.
 _Name = Annotated[str, lambda value, _: str(value)]
@@ -145,33 +145,28 @@ class RecordRequest(TeamRequest, kw_only=True):
     unlisted = ("pins", "branch")
 
     event_type: Annotated[str, checks.event_type, _says(enum=TYPES)]
-    title: Annotated[str, checks.event_text, _says("Up to 160 characters")]
-    summary: Annotated[str, checks.event_text, _says("What and why, up to 1000")]
-    details: Annotated[str | None, checks.event_text, _says("Up to 8000")] = None
-    shared_safe: Annotated[bool, _shared_safe, _says("Must be true: no secrets or private data")]
+    title: Annotated[str, checks.event_text, _says("Max 160 characters")]
+    summary: Annotated[str, checks.event_text, _says("What and why; max 1000")]
+    details: Annotated[str | None, checks.event_text, _says("Max 8000")] = None
+    shared_safe: Annotated[bool, _shared_safe, _says("Must be true: nothing secret or private")]
     event_status: Annotated[
-        str,
-        checks.event_status,
-        _says("Default observed; confirmed if the user agreed or it is proven", STATUSES),
+        str, checks.event_status, _says("confirmed if the user agreed or it is proven", STATUSES)
     ] = "observed"
     supersedes_id: Annotated[
-        str | None,
-        _unless_empty(checks.event_id),
-        _says("Event that this replaces; takes effect only if confirmed"),
+        str | None, _unless_empty(checks.event_id), _says("Event that this replaces, if confirmed")
     ] = None
+    close: Annotated[
+        bool, checks.flag, _says("Only end supersedes_id: a finished handoff, a withdrawn decision")
+    ] = False
+    standing: Annotated[bool | None, checks.flag, _says("A lasting rule that leads every brief")] = None
     source_refs: Annotated[
         list[Source] | None,
         checks.sources,
-        _says(
-            "1-8; default: the current commit. To quote a conversation, use kind evidence with a recall "
-            "locator as ref (append #start-end for part): the team will see those words"
-        ),
+        _says("To cite a recall hit to the team: kind evidence, ref its evidence_id, quote the exact words"),
     ] = None
-    request_id: Annotated[
-        str | None, checks.event_id, _says("New UUID, the event's id; resend it to retry safely")
-    ] = None
-    occurred_at: Annotated[str | None, checks.moment, _says("ISO 8601 with offset; default now")] = None
-    project_id: _Project = None
+    request_id: Annotated[str | None, checks.event_id, _says("New UUID; resend it to retry safely")] = None
+    occurred_at: Annotated[str | None, checks.moment, _says("ISO time with zone")] = None
+    project_id: Annotated[str | int | None, _project, _says("Omit for this repository")] = None
     application_id: _Application = None
     # The bridge adds these two, since only it knows the caller's folder and transcripts.
     pins: Annotated[list[SentPin] | None, sent_pins] = []  # noqa: RUF012
@@ -191,8 +186,13 @@ class BriefRequest(TeamRequest):
 
 class TimelineRequest(BriefRequest):
     cursor: Annotated[int, integer(0, 2 * ANCHORED - 1, "INVALID_PAGINATION", TIMELINE_CURSOR)] = 0
-    limit: Annotated[int, integer(1, 50, "INVALID_PAGINATION"), Meta(le=50)] = 20
+    limit: Annotated[int, integer(1, PAGE_EVENTS_MAX, "INVALID_PAGINATION"), Meta(le=PAGE_EVENTS_MAX)] = 20
     event_type: Annotated[str | None, _unless_empty(checks.event_type), _says(enum=TYPES)] = None
+    kind: Annotated[
+        str | None,
+        _unless_empty(checks.one_of(KINDS, "INVALID_MEMORY_TYPE_OR_STATUS")),
+        _says("Only current ones: standing, proposal or a type"),
+    ] = None
 
 
 class SearchRequest(TeamRequest):
@@ -221,7 +221,7 @@ class DocumentRequest(TeamRequest):
     # The operation checks these two ranges, once it has found the document and knows its length.
     cursor: Annotated[int, checks.number] = 0
     limit: Annotated[int, checks.number, Meta(le=12_000)] = 8000
-    version: Annotated[_Name, _says("An older one, like 1.0.0")] = ""
+    version: Annotated[_Name, _says("Like 1.0.0")] = ""
     snapshot_id: _Filter = ""
     project_id: Annotated[str | int | None, _project] = None
 

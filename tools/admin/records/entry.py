@@ -6,6 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from memkit.projections.secrets import mask
+from memkit.projections.team.project import read_project
 from memkit.store.erasure.records import Erased
 from memkit.store.errors import Damaged
 from memkit.store.record import Actor, Record
@@ -19,11 +20,14 @@ class LogEntry(msgspec.Struct, frozen=True):
     record: Record
     actor: Actor
     description: Description
+    # For a project's space.
+    project_name: str | None = None
 
     def as_json(self) -> dict[str, Any]:
         fields = msgspec.structs.asdict(self.record)
         del fields["line"], fields["torn"]
         own = {"space": self.space, "author": self.actor, "headline": self.description.headline}
+        own |= {"project_name": self.project_name} if self.project_name else {}
         return fields | {k: v for k, v in (self.description.fields | own).items() if k not in fields}
 
 
@@ -44,4 +48,6 @@ def entry_of(store: Store, space: Space, record: Record) -> LogEntry:
         description, headline=mask(description.headline), body=[mask(line) for line in description.body]
     )
     actor = Actor(*(name and mask(name) for name in msgspec.structs.astuple(space.actor_of(record))))
-    return LogEntry(space.name, record, actor, description)
+    owner = space.name.removeprefix("projects/")
+    project_name = mask(store.shared(read_project, int(owner)).name) if owner != space.name else None
+    return LogEntry(space.name, record, actor, description, project_name)

@@ -13,6 +13,7 @@ from msgspec import Struct, field
 from memkit.projections.archive import Archive
 from memkit.projections.evidence.projects import ProjectName
 from memkit.projections.evidence.workplaces import Workplaces
+from memkit.projections.team.event import actor_name
 from memkit.store import event, snapshot
 from memkit.store.erasure import records as erasure
 from memkit.store.errors import Damaged, Refusal, UsageError
@@ -33,6 +34,8 @@ class LogRequest(Struct, kw_only=True):
     project: str | None = None
     # A record's kind, the first part of a dotted one, or an event's type.
     kind: str | None = None
+    # Part of the author as `log` prints it, in any case.
+    author: str | None = None
     everything: bool = False
     cwd: Path = field(default_factory=Path.cwd)
 
@@ -48,9 +51,17 @@ def log(store: Store, request: LogRequest) -> Iterator[LogEntry]:
             spaces, kinds = [own], kinds or {event.KIND, erasure.KIND}
     project = _Project(store, request.cwd, request.project) if request.project else None
     streams = [zip(project.records(s) if project else s.log.newest_first(), repeat(s)) for s in spaces]
+    authors: dict[str, str] = {}
+
+    def is_authors(space: Space, record: Record) -> bool:
+        if record.actor not in authors:
+            authors[record.actor] = actor_name(space.actor_of(record)).casefold()
+        return (request.author or "").strip().casefold() in authors[record.actor]
+
     # Each space keeps its logical order; wall clocks only interleave them, and may run backwards.
     for record, space in heapq.merge(*streams, key=lambda found: found[0].time, reverse=True):
-        if record.time >= since and (not kinds or kinds & _kinds_of(record)):
+        is_chosen = record.time >= since and (not kinds or kinds & _kinds_of(record))
+        if is_chosen and (not request.author or is_authors(space, record)):
             yield entry_of(store, space, record)
 
 

@@ -1,6 +1,7 @@
 """Events, documents and project settings, for `log` and `show`."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -8,10 +9,11 @@ import msgspec
 from memkit.projections.evidence.locator import parse_locator
 from memkit.projections.secrets import mask
 from memkit.projections.team import activity
+from memkit.projections.team.conflict import Conflict
 from memkit.projections.team.documents import Document, Version, read_documents, space_of
 from memkit.projections.team.documents import document_records as records_of_documents
 from memkit.projections.team.event import Event, load, load_all
-from memkit.projections.team.project import read_links
+from memkit.projections.team.project import read_links, read_project
 from memkit.projections.team.view import LoggedEvent, View, ask
 from memkit.store import document as document_records
 from memkit.store import event as event_records
@@ -26,10 +28,13 @@ from memkit.tools.common.text import one_line
 from memkit.tools.history.cited_by import citing_events
 from memkit.tools.team import render
 from memkit.tools.team.catalogue import Catalogue
+from memkit.tools.team.conflicts import conflicts_of
 from memkit.tools.team.documents import no_such_version, readable_versions, ref_of, warnings_of
-from memkit.tools.team.events import read
+from memkit.tools.team.events import EventReply, read, reply_about
+from memkit.tools.team.handoffs import Handoffs, branches_of
 from memkit.tools.team.pins import is_archived, with_pin_states
 from memkit.tools.team.principal import Principal
+from memkit.tools.team.projects import ProjectAccess
 from memkit.tools.team.requests import EventRequest
 
 _MATCHES_MAX = 20
@@ -46,18 +51,58 @@ def _first_blob(record: Record) -> str:
     return record.blobs[0]
 
 
+class _Reader:
+    """One project as the owner sees it from this folder. Kept, so that git is asked about a branch once."""
+
+    def __init__(self, store: Store, project_id: int) -> None:
+        owner, place = Principal.owner(Path.cwd()), place_of(store, Path.cwd())
+        here = place if place.project_id == project_id else None
+        self.access = ProjectAccess(store, owner, read_project(store, project_id), None, None, here)
+        self._branches = branches_of(self.access)
+
+    def with_state(self, view: View, event: Event) -> Event:
+        return Handoffs(self.access, view, self._branches).with_state(event)
+
+
 def _event(store: Store, space: Space, record: Record) -> Description:
     header, project_id = event_records.header_of(record), _project_id(space)
-    entry = ask(store, project_id, None, lambda view: view.entry(header.id)) if project_id else None
-    entry = entry or LoggedEvent([[record]], header.type, [], [], [])
-    # Each record is described by its own payload, also one that lost to another with its id.
-    others = [records for records in entry.payloads if records[0].data["payload_hash"] != header.payload_hash]
-    event = load(space, entry._replace(payloads=[[record], *others]))
-    body = [*(event.summary.split("\n") if event.summary != event.title else ()), *render.standing(event)]
+    alone = LoggedEvent([[record]], header.type)
+
+    def answer(reader: _Reader, view: View) -> Description:
+        entry = view.entry(header.id) or alone
+        # Each record is described by its own payload, also one that lost to another with its id.
+        others = [own for own in entry.payloads if own[0].data["payload_hash"] != header.payload_hash]
+        event = reader.with_state(view, load(space, entry._replace(payloads=[[record], *others])))
+        closed = load_all(space, view, [event.supersedes_id] if event.close and event.supersedes_id else [])
+        return _described(event, closed, conflicts_of(reader.access, view, [event]))
+
+    if project_id is None:
+        return _described(load(space, alone), [], [])
+    return ask(store, project_id, None, partial(answer, store.shared(_Reader, project_id)))
+
+
+def _described(event: Event, closed: list[Event], conflicts: list[Conflict]) -> Description:
+    body = [*(event.summary.split("\n") if event.summary != event.title else ()), *render.status_notes(event)]
     body += [line for cited in event.citations for line in render.cited_lines(cited, 200)]
-    headline = f"{event.event_type} ({event.event_status}): {one_line(event.title, 160)}"
+    body += render.warning_lines([conflict.warning for conflict in conflicts])
+    subject = closed[0] if closed else event
+    what = f"close {subject.category}" if closed else f"{event.event_type} ({event.event_status})"
+    branch = f" [{note}]" if (note := render.branch_note(subject)) else ""
+    headline = f"{what}: {one_line(subject.title, 160)}{branch}"
+    body = [event.title, *body] if closed and not event.title.startswith("Closed ") else body
     return Description(
         headline, [line for line in body if line], event.id, {"event": msgspec.to_builtins(event)}
+    )
+
+
+def _standing(store: Store, space: Space, record: Record) -> Description:
+    mark, project_id = event_records.mark_of(record), _project_id(space)
+    found = (
+        ask(store, project_id, None, lambda view: load_all(space, view, [mark.event])) if project_id else []
+    )
+    what = "Make a standing rule" if mark.standing else "Make an ordinary decision again"
+    return Description(
+        f"{what}: {one_line(found[0].title, 160) if found else mark.event}", [f"Event {mark.event}"]
     )
 
 
@@ -65,8 +110,11 @@ def _document(store: Store, space: Space, record: Record) -> Description:
     for document in read_documents(store, _project_id(space)).values():
         for version in document.versions:
             if version.record.id == record.id and (item := version.item):
-                conflict = [document.conflict] if document.conflict and version in document.heads else []
-                headline = f"document {document.id} {item.version} ({item.status}): {mask(item.title)}"
+                found = document.conflict() if version in document.heads else None
+                conflict = render.warning_lines([found.warning] if found else [])
+                headline = (
+                    f"document {document.id} {item.version} ({item.status}): {document.title_of(version)}"
+                )
                 fields = {"document": msgspec.to_builtins(ref_of(document, version, item))}
                 return Description(headline, conflict, fields=fields)
     is_erased = any(map(space.erasures().touches, record.blobs))
@@ -87,19 +135,22 @@ def _listing(_: Store, space: Space, record: Record) -> Description:
     return Description(mask(f"{how} for application {listing.application_id}"))
 
 
-def _link(_: Store, __: Space, record: Record) -> Description:
-    return Description(f"Link a folder or repository to project {record.data_as(Link).project}")
+def _link(store: Store, _: Space, record: Record) -> Description:
+    project = read_project(store, record.data_as(Link).project)
+    return Description(f"Link a folder or repository to project {project.label}")
 
 
 def _share(store: Store, _: Space, record: Record) -> Description:
     share = record.data_as(Share)
     names = (name for name in read_documents(store, None) if event_records.key_of(name) == share.document)
     verb = {"shared": "shared with", "invited": "expected from", "withheld": "withheld from"}[share.state]
-    return Description(f"library document {next(names, '(not here)')} {verb} project {share.project}")
+    project = read_project(store, share.project)
+    return Description(f"library document {next(names, '(not here)')} {verb} project {project.label}")
 
 
 DESCRIBE: dict[str, Describe] = {
     event_records.KIND: _event,
+    event_records.STANDING_KIND: _standing,
     document_records.KIND: _document,
     REGISTRATION: _registration,
     LISTING: _listing,
@@ -142,26 +193,32 @@ def _find_events(store: Store, prefix: str, project: str, raw: bool) -> list[tup
 def _events_of(store: Store, project_id: int, prefix: str, raw: bool) -> list[Shown]:
     space = store.project(project_id)
 
-    def answer(view: View) -> list[tuple[Event, list[Event]]]:
-        events = load_all(space, view, view.starting_with(prefix, _MATCHES_MAX), raw=raw)
-        return [(event, activity.chain(space, view, event, _CHAIN_MAX)) for event in events]
+    def answer(view: View) -> list[tuple[Event, EventReply, list[Event]]]:
+        found = []
+        for event in load_all(space, view, view.starting_with(prefix, _MATCHES_MAX), raw=raw):
+            reader = store.shared(_Reader, project_id)
+            reply = reply_about(reader.access, view, [event := reader.with_state(view, event)])
+            found.append((event, reply, activity.chain(space, view, event, _CHAIN_MAX)))
+        return found
 
     shown = []
-    for pinned, chain in ask(store, project_id, None, answer):
-        event = with_pin_states(store, Principal.owner(Path.cwd()), pinned)
-        lines = render.event_lines(event)
+    for event, reply, chain in ask(store, project_id, None, answer):
+        reply.event = with_pin_states(store, Principal.owner(Path.cwd()), event)
+        lines = render.reply_lines(reply)
         if len(chain) > 1:
             lines += ["", "Correction chain, oldest first:", *(_chain_line(link, event) for link in chain)]
-        result = {"event": msgspec.to_builtins(event), "data_only": True}
-        shown.append(Shown(f"{project_id}/{event.id}", result, lines))
+        shown.append(Shown(f"{project_id}/{event.id}", msgspec.to_builtins(reply), lines))
     return shown
 
 
 def _chain_line(link: Event, shown: Event) -> str:
-    state = "active" if link.event_status == "confirmed" else link.event_status
-    state = "superseded" if link.superseded_by else state
-    mark = "*" if link.id == shown.id else " "
-    return f"{mark} {link.id} {render.when(link.occurred_at)} {state:<10} {one_line(link.title, 100)}"
+    state = "closing" if link.close else "active" if link.event_status == "confirmed" else link.event_status
+    state = "closed" if link.closed_by else "superseded" if link.superseded_by else state
+    mark, branch = (
+        "*" if link.id == shown.id else " ",
+        f" [{note}]" if (note := render.branch_note(link)) else "",
+    )
+    return f"{mark} {link.id} {render.when(link.occurred_at)} {state:<10} {one_line(link.title, 100)}{branch}"
 
 
 def _find_pins(store: Store, ref: str) -> list[Shown]:
@@ -225,9 +282,9 @@ def _shown_version(document: Document, version: Version, raw: bool) -> Shown:
         )
     content = document.content(version) if raw else mask(document.content(version))
     head = f"document {document.id} {item.version} ({item.status} {item.kind}), revision {version.revision}"
-    lines = [head, mask(item.title), f"Review due {item.review_due}"]
+    lines = [head, document.title_of(version), f"Review due {item.review_due}"]
     if item.approval:
         lines.append(f"Approved by {item.approval.reviewer} on {item.approval.reviewed_at[:10]}")
-    lines += warnings_of(document, version)
+    lines += render.warning_lines(warnings_of(document, version))
     result = msgspec.to_builtins(ref_of(document, version, item)) | {"content": content}
     return Shown(ref, result, [*lines, "", *content.rstrip("\n").split("\n")])

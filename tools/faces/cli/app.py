@@ -20,7 +20,9 @@ from memkit.tools.faces.cli.progress import TerminalProgress
 
 VERBS = {
     "Search your history": "recall capture source exclude restore secrets memory",
-    "Share a project's memory": "record brief search doc project token registry import sync",
+    "Share a project's memory": (
+        "record close standing settle brief search doc project token registry import sync"
+    ),
     "Look after the store": "demo log show status rebuild fsck backup erase purge",
     "Connect clients": "install disable uninstall serve bridge hook web",
 }

@@ -96,6 +96,7 @@ def list_(invocation: Invocation, everywhere: bool, project: str | None, as_json
       memkit doc list
     """
     from memkit.tools.team import authoring
+    from memkit.tools.team.render import warning_lines
 
     found = authoring.listing(_editor(invocation, project), everywhere=everywhere)
     documents, damaged = found.documents, found.damaged
@@ -107,7 +108,7 @@ def list_(invocation: Invocation, everywhere: bool, project: str | None, as_json
     lines = table(
         [[one_line(c, 120) for c in (d.id, d.version, d.status, _standing(d), d.title)] for d in documents]
     )
-    lines += [f"Warning: {printable(warning)}" for document in documents for warning in document.warnings]
+    lines += warning_lines([warning for document in documents for warning in document.warnings])
     if lines or not damaged:
         page(lines or ["No documents yet. Add one with `memkit doc add FILE`."])
 
@@ -241,6 +242,8 @@ def _standing(document: "ListedDocument") -> str:
 
 
 def _report(saved: "SavedDocument", as_json: bool) -> None:
+    from memkit.tools.team.render import warning_lines
+
     if as_json:
         print_json(saved)
         return
@@ -249,5 +252,5 @@ def _report(saved: "SavedDocument", as_json: bool) -> None:
     click.echo(printable(f"{'Saved' if saved.changed else 'Unchanged:'} {state}"))
     if "required" in document.lists.values() and document.status in ("draft", "observed"):
         note(f"It is only offered for reference until you run `memkit doc approve {document.id}`.")
-    for warning in document.warnings if document.status != "deprecated" else ():
-        note(f"Warning: {printable(warning)}")
+    for line in warning_lines(document.warnings if document.status != "deprecated" else []):
+        note(line)

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 @click.option(
     "--kind", metavar="KIND", help="A kind of record (snapshot, event…) or type of event (decision…)."
 )
+@click.option("--author", metavar="NAME", help="Part of a person's or a client's name, in any case.")
 @click.option("--all", "everything", is_flag=True, help="Every record, also inside a project.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 @click.pass_obj
@@ -44,6 +45,7 @@ def command(
     \b
     Examples:
       memkit log --oneline -n 10
+      memkit log --author ada --kind decision
       memkit log --space history --since yesterday
     """
     from memkit.tools.admin.records.listing import LogRequest, log
@@ -77,11 +79,12 @@ def _entry_line(entry: "LogEntry") -> str:
 def entry_lines(entry: "LogEntry") -> list[str]:
     """As git shows a commit. Stored text is always indented, so it cannot pass for another entry."""
     record, description = entry.record, entry.description
+    where = ", ".join(filter(None, (entry.space, one_line(entry.project_name or "", 120))))
     heading = click.style(f"{record.kind} {one_line(description.ref or record.id, 200)}", fg="yellow")
     author = " via ".join(filter(None, (entry.actor.person, entry.actor.client))) or "unknown"
     text = [description.headline, *(["", *description.body] if description.body else [])]
     return [
-        f"{heading} {click.style(f'({entry.space})', fg='cyan')}",
+        f"{heading} {click.style(f'({where})', fg='cyan')}",
         f"Author: {one_line(author, 200)}",
         f"Date:   {record.time[:10]} {record.time[11:19]} UTC",
         "",

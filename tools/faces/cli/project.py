@@ -72,11 +72,12 @@ def link(invocation: Invocation, project: str, join: bool | None, as_json: bool)
         print_json(linked)
         return
     click.echo(f"This folder now uses project {one_line(linked.name, 120)} ({linked.project_id}).")
+    previous = f"{one_line(linked.previous_name or '', 120)} ({linked.previous_id})"
     if linked.joined:
         copied = f"{count(linked.events_copied, 'event')} and {count(linked.documents_copied, 'document')}"
-        click.echo(f"Copied {copied} from project {linked.previous_id}.")
+        click.echo(f"Copied {copied} from project {previous}.")
     elif linked.previous_id:
-        click.echo(f"What it recorded before stays in project {linked.previous_id}.")
+        click.echo(f"What it recorded before stays in project {previous}.")
 
 
 @command.command()
@@ -105,9 +106,10 @@ def conflicts(invocation: Invocation, project: str | None, as_json: bool) -> Non
     """
     from memkit.tools.team.conflicts import conflicts as open_conflicts
     from memkit.tools.team.projects import resolve_project
+    from memkit.tools.team.render import warning_lines
 
     found = open_conflicts(invocation.store, resolve_project(invocation.store, Path.cwd(), project).id)
     if as_json:
-        print_json({"conflicts": found})
+        print_json({"conflicts": [conflict.warning for conflict in found], "details": found})
     else:
-        page([one_line(conflict, 1000) for conflict in found] or ["No conflicts."])
+        page(warning_lines(["\n".join(conflict.lines(None)) for conflict in found]) or ["No conflicts."])

@@ -26,10 +26,13 @@ from memkit.tools.faces.cli.team_options import application_option, owner, proje
 @click.option("--status", type=click.Choice(STATUSES), default="confirmed", help="Default: confirmed.")
 @click.option("--supersedes", metavar="ID", help="The event that this replaces, or the start of its id.")
 @click.option(
-    "--cite",
-    multiple=True,
-    metavar="LOCATOR",
-    help="Pin words that `memkit recall` found. May end in #START-END.",
+    "--standing/--no-standing",
+    default=None,
+    help="A standing rule leads every brief. Default: only for a correction of one.",
+)
+@click.option("--cite", multiple=True, metavar="EVIDENCE_ID", help="Pin a text that `memkit recall` found.")
+@click.option(
+    "--quote", multiple=True, metavar="WORDS", help="Pin only these words of it. One for each --cite."
 )
 @click.option(
     "--source", multiple=True, metavar="KIND:REF", help="Such as ci:build-81. Default: the current commit."
@@ -46,7 +49,9 @@ def command(
     /,
     title: str,
     cite: tuple[str, ...],
+    quote: tuple[str, ...],
     source: tuple[str, ...],
+    standing: bool | None,
     yes: bool,
     as_json: bool,
     **given: str | None,
@@ -59,13 +64,14 @@ def command(
     Examples:
       memkit record "Use PostgreSQL" -m "Orders need transactions."
       memkit record "Checkout is half done" --type handoff
+      memkit record "Never migrate production by hand" --standing
     """
     from memkit.tools.team import events, pins, render
     from memkit.tools.team.record import record
     from memkit.tools.team.requests import RecordRequest, team_request
 
     store, principal = invocation.store, owner()
-    sources = [*map(_source, source), *({"kind": "evidence", "ref": locator} for locator in cite)]
+    sources = [*map(_source, source), *_evidence(cite, quote)]
     target = given["supersedes"]
     arguments = {
         "title": title,
@@ -74,6 +80,7 @@ def command(
         "event_type": given["event_type"] or ("correction" if target else "decision"),
         "event_status": given["status"],
         "supersedes_id": events.full_id(store, principal, given["project"], target) if target else None,
+        "standing": standing,
         "source_refs": sources or None,
         "occurred_at": parse_date(given["at"]).isoformat() if given["at"] else None,
         "request_id": given["request_id"],
@@ -88,7 +95,7 @@ def command(
         if refusal.code != pins.OUTSIDE:
             raise
         note("This cites a conversation from outside the project. The project's readers would see:")
-        for pin in [pins.preview(store, s["ref"].strip()) for s in sources if s["kind"] == "evidence"]:
+        for pin in [pins.preview(store, s) for s in request.source_refs or () if s["kind"] == "evidence"]:
             note("\n".join([pin.locator, *(f"  > {line}" for line in printable(pin.text).split("\n"))]))
         confirm("Share these words?", yes=yes)
         result = record(store, principal, request, cite_outside=True)
@@ -103,6 +110,17 @@ def _source(typed: str) -> dict[str, str]:
     if not colon:
         raise UsageError(f"--source {typed!r} needs a kind before a colon, as in git:4f2a9c1 or ci:build-81.")
     return {"kind": kind, "ref": ref}
+
+
+def _evidence(cited: tuple[str, ...], quotes: tuple[str, ...]) -> list[dict[str, str]]:
+    if not quotes:
+        return [{"kind": "evidence", "ref": ref} for ref in cited]
+    refs = cited * len(quotes) if len(cited) == 1 else cited
+    if len(refs) != len(quotes):
+        raise UsageError(
+            "give one --quote for each --cite, in the same order, or several for a single --cite."
+        )
+    return [{"kind": "evidence", "ref": ref, "quote": quote} for ref, quote in zip(refs, quotes, strict=True)]
 
 
 def _read_input() -> str:

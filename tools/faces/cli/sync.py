@@ -53,6 +53,7 @@ def command(invocation: Invocation, /, forget: bool, as_json: bool, **options: A
 def _print(invocation: Invocation, report: "Synced") -> None:
     from memkit.tools.sync.status import confirmation_note, leftover_note
     from memkit.tools.team.conflicts import conflicts
+    from memkit.tools.team.render import warning_lines
 
     project_id, address = report.project_id, report.remote
     if report.pulled or report.pushed:
@@ -62,7 +63,8 @@ def _print(invocation: Invocation, report: "Synced") -> None:
     elif invocation.store.project(project_id).exists():
         lines = [f"{address}: up to date."]
     else:
-        lines = [f"{address}: nothing has been recorded for project {project_id}, there or here."]
+        project = f"{report.project_name} ({project_id})"
+        lines = [f"{address}: nothing has been recorded for project {project}, there or here."]
     if ids := ", ".join(map(str, report.other_ids)):
         lines.append(f"That includes copies under project {ids}, this repository's id by another address.")
     if report.blobs_erased:
@@ -79,7 +81,7 @@ def _print(invocation: Invocation, report: "Synced") -> None:
             f"Some of the remote's files are incomplete or were refused{waiting}. Sync again later; "
             "if that lasts, ask a teammate to run `memkit sync --repair`."
         )
-    lines += [f"Conflict: {conflict}" for conflict in conflicts(invocation.store, project_id)]
+    lines += warning_lines([conflict.warning for conflict in conflicts(invocation.store, project_id)])
     for line in lines:
         click.echo(printable(line))
     for problem in filter(None, [*report.problems, confirmation_note(report.blobs_to_confirm)]):

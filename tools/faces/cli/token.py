@@ -56,7 +56,7 @@ def create(
         return
     may = "read and write" if may_write else "read (--write would let it record)"
     until = f", until {expires_at:%Y-%m-%d %H:%M} UTC" if expires_at else ""
-    note(printable(f"{name} may {may} project {grants_text(token.applications)}{until}."))
+    note(printable(f"{name} may {may} project {grants_text(invocation.store, token.applications)}{until}."))
     note("Copy its token now: only a hash is kept.")
     click.echo(secret)
 
@@ -85,7 +85,9 @@ def list_(invocation: Invocation, as_json: bool) -> None:
     for token in tokens:
         may = ", ".join(scope.removeprefix("memory:") for scope in token.scopes) or "nothing"
         expires = f"{token.expires_at:%Y-%m-%d %H:%M}Z" if token.expires_at else "never"
-        rows.append((token.client_id, token.state, may, expires, grants_text(token.applications)))
+        rows.append(
+            (token.client_id, token.state, may, expires, grants_text(invocation.store, token.applications))
+        )
     page(map(printable, table(rows)))
     if any(token.state == "suspended" for token in tokens):
         note("A lost record may have revoked the suspended tokens. Run `memkit fsck`, or make new ones.")

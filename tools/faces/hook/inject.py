@@ -65,16 +65,17 @@ def _stamp(store: Store, conversation: Conversation) -> str:
 
 
 def _look(store: Store, conversation: Conversation, seen: _Seen | None, stamp: str) -> tuple[str, _Seen]:
-    from memkit.tools.faces.hook.frame import brief_text, news_text
-    from memkit.tools.team import brief
+    from memkit.tools.faces.hook.brief import brief_text, news_text
+    from memkit.tools.faces.hook.frame import CHARACTERS_MAX
+    from memkit.tools.team.briefing import briefing, news_since
 
-    news = brief.news_since(store, conversation.folder, seen.cursor) if seen else None
+    news = news_since(store, conversation.folder, seen.cursor) if seen else None
     if news is not None:
         others = [arrival for arrival in news.arrivals if arrival.actor.conversation != conversation.id]
-        return news_text(others), _Seen(news.cursor, stamp)
-    briefing = brief.briefing(store, conversation.folder)
+        return news_text(news._replace(arrivals=others), CHARACTERS_MAX), _Seen(news.cursor, stamp)
+    found = briefing(store, conversation.folder, CHARACTERS_MAX)
     # A folder with no memory gives an empty cursor. Keep the old one for when the conversation returns.
-    return brief_text(briefing), _Seen(briefing.cursor or (seen.cursor if seen else {}))
+    return brief_text(found, CHARACTERS_MAX), _Seen(found.reach.cursor or (seen.cursor if seen else {}))
 
 
 def _cursor_file(store: Store, conversation: Conversation) -> Path | None:

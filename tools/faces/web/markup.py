@@ -67,9 +67,12 @@ def sentence(text: str) -> Markup:
     return Markup().join(Markup("<code>%s</code>") % p if n % 2 else p for n, p in enumerate(pieces))
 
 
-def markdown(text: str, query: Query | None = None, *, breaks: bool = True) -> Markup:
-    """With `breaks` a newline is kept, as in a chat; without, lines are joined, as in a document."""
-    parser, env = _parser(breaks), {"query": query}
+def markdown(text: str, query: Query | None = None, *, breaks: bool = True, literal: bool = False) -> Markup:
+    """With `breaks` a newline is kept, as in a chat; without, lines are joined, as in a document.
+
+    With `literal`, words keep their underscores, stars and backslashes, as in `__init__` or `*args`.
+    """
+    parser, env = _parser(breaks, literal), {"query": query}
     tokens = parser.parse(safe(text), env)
     if any(token.level >= _NESTING_MAX - 1 for token in tokens):
         # The parser would drop whatever lies deeper.
@@ -84,8 +87,9 @@ class _Parser(MarkdownIt):
 
 
 @cache
-def _parser(breaks: bool) -> MarkdownIt:
+def _parser(breaks: bool, literal: bool) -> MarkdownIt:
     parser = _Parser("js-default", {"html": False, "breaks": breaks, "maxNesting": _NESTING_MAX})
+    parser.disable(["emphasis", "strikethrough", "escape", "entity"] if literal else [])
     rules = {
         "text": _text,
         "code_inline": _code,

@@ -80,7 +80,7 @@ _SOURCES: dict[str, Callable[[Visit, str, int], Section]] = {
 
 def _best_words(event: Event, query: Query) -> str:
     texts = [event.summary, event.details, *(cited.text for cited in event.citations)]
-    return _around(unadorned(max(texts, key=lambda text: query.explain(text).coverage)), query)
+    return _around(max(texts, key=lambda text: query.explain(text).coverage), query)
 
 
 def _around(text: str, query: Query) -> str:

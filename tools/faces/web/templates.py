@@ -8,10 +8,12 @@ from markupsafe import Markup
 
 from memkit.projections.formats.registry import origin_named
 from memkit.projections.team.event import Event
+from memkit.projections.team.kinds import PROPOSAL, noun_of
 from memkit.tools.clients.status import tilde
 from memkit.tools.common.text import count, one_line, size
 from memkit.tools.faces.web import markup
 from memkit.tools.history.render import project_name
+from memkit.tools.team.handoffs import has_sunk
 
 
 def anchor(locator: str) -> str:
@@ -26,13 +28,15 @@ def _local(time: str | None, layout: str) -> str:
         return "undated"
 
 
-def _standing(event: Event) -> str:
+def _state(event: Event) -> str:
     if event.state in ("erased", "damaged"):
         return event.state
     if event.superseded_by:
-        return "superseded"
+        return "closed" if event.closed_by == event.superseded_by else "superseded"
     if event.competes_with or event.other_payloads:
         return "conflict"
+    if event.kind in (None, PROPOSAL):
+        return "closing" if event.close else "proposed" if event.kind else "outdated"
     return "disputed" if event.disputed_by else "in-force"
 
 
@@ -60,11 +64,13 @@ TEMPLATES.filters |= {
     "marked": markup.marked,
     "moment": lambda time: _local(time, "%d %b %Y, %H:%M"),
     "month": lambda time: _local(time, "%B %Y"),
+    "noun": noun_of,
     "number": "{:,}".format,
     "project_name": project_name,
     "sentence": markup.sentence,
     "size": size,
-    "standing": _standing,
+    "state": _state,
+    "sunk": has_sunk,
     "tilde": tilde,
     "tool_text": markup.tool_text,
 }

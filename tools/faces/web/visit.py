@@ -22,6 +22,8 @@ from memkit.tools.faces.web.templates import TEMPLATES, anchor
 from memkit.tools.team.principal import Principal
 from memkit.tools.team.projects import ProjectAccess, open_project, visible_projects
 
+_PAGING = ("page", "cursor", "towards")
+
 
 class Site(NamedTuple):
     store: Store
@@ -65,19 +67,17 @@ class Visit:
         self.carried = {"key": site.key} | ({"project": chosen} if (chosen := self.text("project")) else {})
 
     @cached_property
-    def _access(self) -> ProjectAccess:
+    def access(self) -> ProjectAccess:
         return open_project(self.store, self.owner, self.text("project"))
 
     @property
     def project(self) -> Project:
-        return self._access.project
+        return self.access.project
 
     @property
     def history_project(self) -> str:
         """The project, as recall knows it."""
-        return (
-            str(self._site.folder) if self._access.place else self.project.repository.removeprefix("local/")
-        )
+        return str(self._site.folder) if self.access.place else self.project.repository.removeprefix("local/")
 
     @cached_property
     def query(self) -> Query | None:
@@ -113,7 +113,9 @@ class Visit:
 
     def again(self, **changes: object) -> Markup:
         """This page with some of its parameters changed, from its first page unless one is given."""
-        return self.url(self._request.url.path, **{**self._request.query_params, "page": None, **changes})
+        return self.url(
+            self._request.url.path, **{**self._request.query_params, **dict.fromkeys(_PAGING), **changes}
+        )
 
     def message_url(self, locator: str, session: str | None = None, query: str | None = None) -> Markup:
         return self.url("/conversation", anchor(locator), id=session, at=locator, q=query)
@@ -130,7 +132,22 @@ class Visit:
         self.carried.pop("project", None)
         return self._page(template, status, project=None, projects=[], **values)
 
-    def _page(self, template: str, status: int, /, **values: object) -> Response:
+    def _page(self, template: str, status: int, /, projects: list[Project], **values: object) -> Response:
+        values |= {"projects": projects, "namesakes": _namesakes(projects)}
         return HTMLResponse(
             TEMPLATES.get_template(template).render(visit=self, url=self.url, **values), status
         )
+
+
+def _namesakes(projects: list[Project]) -> dict[int, str]:
+    """For each project that shares its name, the first of repository, address and id that is its own."""
+    marks = {}
+    for project in projects:
+        others = [p for p in projects if p is not project and p.name.casefold() == project.name.casefold()]
+        taken = {name.casefold() for other in others for name in (other.repository, *other.aliases)}
+        own = [
+            name for name in (project.repository, *project.aliases) if name and name.casefold() not in taken
+        ]
+        if others:
+            marks[project.id] = own[0] if own else f"id {project.id}"
+    return marks
