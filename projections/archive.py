@@ -6,9 +6,10 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from memkit.projections.cache import Cache
+from memkit.projections.cache import Cache, Unusable
 from memkit.store import snapshot as snapshots
 from memkit.store.errors import Damaged
+from memkit.store.machines import machine_of
 from memkit.store.record import Record
 from memkit.store.snapshot import Chunk, Project, Source
 from memkit.store.store import Store
@@ -17,6 +18,8 @@ _BATCH_RECORDS = 2000
 
 
 class ArchivedFile(NamedTuple):
+    """The key and roots of another machine's file begin with that machine's id."""
+
     key: str
     origin: str
     root: str
@@ -32,11 +35,15 @@ class ArchivedFile(NamedTuple):
     modified_ms: int
     captured_at: str
 
+    @property
+    def machine(self) -> str:
+        return machine_of(self.key)
+
 
 class Archive(Cache):
     name = "archive"
-    version = "a"
-    needs_order = True
+    version = "b"
+    tells_machines_apart = True
     schema = """
         CREATE TABLE files (
             key TEXT PRIMARY KEY, origin TEXT, root TEXT, path TEXT, member TEXT, main_root TEXT,
@@ -46,6 +53,7 @@ class Archive(Cache):
         CREATE TABLE chunks (
             file INT, offset INT, length INT, blob TEXT, PRIMARY KEY (file, offset)
         ) WITHOUT ROWID;
+        CREATE TABLE latest (key TEXT PRIMARY KEY, clock INT, record TEXT) WITHOUT ROWID;
         CREATE TABLE erased (key TEXT PRIMARY KEY, digest TEXT);
         CREATE TABLE folders (folder TEXT PRIMARY KEY, project TEXT, identity TEXT) WITHOUT ROWID
     """
@@ -85,37 +93,37 @@ class Archive(Cache):
     def apply(self, db: sqlite3.Connection, records: Iterator[Record]) -> None:
         erased = self.space.erasures().marks.snapshots
         for record in islice(records, _BATCH_RECORDS):
-            if record.id in erased:
-                self._add_erased(db, record)
-            elif record.kind == snapshots.KIND:
-                # Without it the file looks unarchived, so the next capture takes it again.
-                with suppress(Damaged):
-                    self._add(db, record)
+            key = self.ownership.file_key(record)
+            if record.kind != snapshots.KIND or not _is_next(db, key, record):
+                continue
+            # Without it the file looks unarchived, so the next capture takes it again.
+            with suppress(Damaged):
+                (self._add_erased if record.id in erased else self._add)(db, key, record)
 
     def erased_digest(self, key: str) -> str | None:
         """If a file's latest snapshot was erased whole, the digest that its content had."""
         row = self.query(lambda db: db.execute("SELECT digest FROM erased WHERE key = ?", (key,)).fetchone())
         return row[0] if row else None
 
-    def _add_erased(self, db: sqlite3.Connection, record: Record) -> None:
+    def _add_erased(self, db: sqlite3.Connection, key: str, record: Record) -> None:
         snapshot = snapshots.snapshot_of(record)
-        db.execute("REPLACE INTO erased VALUES (?, ?)", (snapshot.source, snapshot.digest))
-        db.execute(
-            "DELETE FROM chunks WHERE file = (SELECT rowid FROM files WHERE key = ?)", (snapshot.source,)
-        )
-        db.execute("DELETE FROM files WHERE key = ?", (snapshot.source,))
+        db.execute("REPLACE INTO erased VALUES (?, ?)", (key, snapshot.digest))
+        db.execute("DELETE FROM chunks WHERE file = (SELECT rowid FROM files WHERE key = ?)", (key,))
+        db.execute("DELETE FROM files WHERE key = ?", (key,))
 
-    def _add(self, db: sqlite3.Connection, record: Record) -> None:
+    def _add(self, db: sqlite3.Connection, key: str, record: Record) -> None:
         snapshot = snapshots.snapshot_of(record)
-        before = _file(db, snapshot.source)
+        before = _file(db, key)
         place: tuple[str, ...]
         if before and before.source_blob == record.blobs[0]:
             place = before[1:6]
         else:
-            source = snapshots.source_of(self.space, record)
+            source = snapshots.source_of(self.space, record).on(machine_of(key))
             place = (source.origin, source.root, source.path, source.member, source.main_root)
             folders = [(folder, project.folder, project.identity) for folder, project in source.projects]
-            db.executemany("INSERT OR REPLACE INTO folders VALUES (?, ?, ?)", folders)
+            # Another machine may have another project at the same path.
+            on_conflict = "IGNORE" if machine_of(key) else "REPLACE"
+            db.executemany(f"INSERT OR {on_conflict} INTO folders VALUES (?, ?, ?)", folders)
         kept, chunks = snapshot.kept, snapshots.new_chunks(record, snapshot)
         if kept and (before is None or before.record != snapshot.parent):
             kept, chunks = 0, snapshots.chunks_from_log(self.space, record)
@@ -123,10 +131,10 @@ class Archive(Cache):
             # An ancestor is lost. With these blank, the next capture takes the whole file again.
             snapshot.digest = snapshot.fingerprint = ""
         facts = (snapshot.size, snapshot.digest, snapshot.fingerprint, snapshot.modified_ms, record.time)
-        found = db.execute("SELECT rowid FROM files WHERE key = ?", (snapshot.source,)).fetchone()
+        found = db.execute("SELECT rowid FROM files WHERE key = ?", (key,)).fetchone()
         file = db.execute(
             f"REPLACE INTO files (rowid, {', '.join(ArchivedFile._fields)}) VALUES (?{', ?' * 13})",
-            (found and found[0], snapshot.source, *place, record.blobs[0], record.id, *facts),
+            (found and found[0], key, *place, record.blobs[0], record.id, *facts),
         ).lastrowid
         if before and kept < before.size:
             db.execute("DELETE FROM chunks WHERE file = ? AND offset >= ?", (file, kept))
@@ -137,3 +145,12 @@ class Archive(Cache):
 def _file(db: sqlite3.Connection, key: str) -> ArchivedFile | None:
     row = db.execute("SELECT * FROM files WHERE key = ?", (key,)).fetchone()
     return ArchivedFile._make(row) if row else None
+
+
+def _is_next(db: sqlite3.Connection, key: str, record: Record) -> bool:
+    """False for a record that was taken in before. Only each file's own snapshots must come in order."""
+    latest = db.execute("SELECT clock, record FROM latest WHERE key = ?", (key,)).fetchone()
+    if latest and latest > record.order:
+        raise Unusable("a snapshot arrived late")
+    db.execute("REPLACE INTO latest VALUES (?, ?, ?)", (key, *record.order))
+    return bool(latest != record.order)

@@ -18,6 +18,7 @@ import msgspec
 from memkit.store.cache_files import cache_root
 from memkit.store.errors import Busy, MemkitError, StoreUnavailable
 from memkit.store.log import Cursor
+from memkit.store.machines import Ownership, ownership
 from memkit.store.record import Record, parse
 from memkit.store.space import Space
 from memkit.store.store import Store
@@ -54,6 +55,9 @@ def stored_record(line: object) -> Record:
 class _Progress(msgspec.Struct):
     cursor: Cursor = {}
     last: tuple[int, str] = (0, "")
+    # The ownership under which those records were taken in: this machine's id, and the claims.
+    machine: str = ""
+    claims: list[str] = []
 
 
 def discard_caches(store: Store, space: Space | None = None, *, but: "Cache | None" = None) -> None:
@@ -140,8 +144,8 @@ class Cache(ABC):
     # because `purge` of release 1.0 refuses a cache folder with a digit in its name.
     version: ClassVar[str]
     schema: ClassVar[str]
-    # True if `apply` needs records by clock: a late arrival then causes a rebuild.
-    needs_order: ClassVar[bool] = False
+    # True if it keeps machines apart. It is then rebuilt if a record turns out to be another's.
+    tells_machines_apart: ClassVar[bool] = False
 
     def __init__(self, store: Store, space: Space) -> None:
         self.store, self.space = store, space
@@ -152,6 +156,9 @@ class Cache(ABC):
         self._db: sqlite3.Connection | None = None
         self._thread_lock = threading.RLock()
         self._calls_under_way = 0
+        # For `apply`. It is looked up before each use of the cache.
+        self.ownership = Ownership("", [])
+        self._owners_checked: object = None
         self._open_caches = store.shared(_OpenCaches)
 
     @abstractmethod
@@ -283,9 +290,26 @@ class Cache(ABC):
                 self._remove_other_versions(home)
             self.folder = build
             self._db = connect(build)
-        if not self.space.log.holds(_progress(self._db).cursor):
+        progress = _progress(self._db)
+        if not self.space.log.holds(progress.cursor):
             raise Unusable("it reflects records that the log lacks")
+        self._check_owners(progress)
         return self._db
+
+    def _check_owners(self, progress: _Progress) -> None:
+        """Bring `ownership`, and what `progress` says of it, up to date."""
+        if not self.tells_machines_apart:
+            return
+        now = ownership(self.space)
+        if (now.me, now.claims) != (self.ownership.me, self.ownership.claims):
+            self.ownership = now
+        noted, current = (progress.machine, progress.claims), (now.me, [claim.id for claim in now.claims])
+        if noted != current and self._owners_checked != (self.folder, noted, current):
+            before = Ownership(progress.machine, [c for c in now.claims if c.id in progress.claims])
+            if any(before.other(r) != now.other(r) for r in self.space.log.until(progress.cursor)):
+                raise Unusable("some of its records belong to another machine now")
+            self._owners_checked = self.folder, noted, current
+        progress.machine, progress.claims = current
 
     def _remove_other_versions(self, home: Path) -> None:
         for name in os.listdir(home.parent):
@@ -339,6 +363,7 @@ class Cache(ABC):
         if not self.is_level(db):
             self.committed(db)
         progress = _progress(db)
+        self._check_owners(progress)
         records = self._in_order(progress)
         if first := next(records, None):
             with db:
@@ -348,10 +373,7 @@ class Cache(ABC):
             self.committed(db)
 
     def _in_order(self, progress: _Progress) -> Iterator[Record]:
-        arrived_before = progress.last
         for record in self.space.log.since(progress.cursor):
-            if self.needs_order and record.order <= arrived_before:
-                raise Unusable("a record arrived late")
             progress.last = max(progress.last, record.order)
             yield record
 

@@ -7,6 +7,7 @@ import msgspec
 
 from memkit.store.blobs import hash_of
 from memkit.store.errors import Damaged
+from memkit.store.machines import machine_of, on_machine, ownership, without_machine
 from memkit.store.record import Record
 from memkit.store.space import Space
 
@@ -47,17 +48,18 @@ def rule_text(space: Space, record: Record) -> RuleText:
 class Rules:
     def __init__(self, space: Space) -> None:
         self._space = space
-        latest = {
-            (record.kind, record.data_as(Rule).key): record
-            for record in space.rules()
-            if record.kind in (ROOT, EXCLUSION)
-        }
+        # An exclusion holds on every machine. A root is one machine's, and so is the rule that hides it.
+        other, latest = ownership(space).other, {}
+        for record in space.rules():
+            if record.kind in (ROOT, EXCLUSION):
+                machine = other(record) if record.kind == ROOT else ""
+                latest[record.kind, on_machine(machine, record.data_as(Rule).key)] = record
         active = {name: record for name, record in latest.items() if record.data["active"]}
-        self.in_force = list(active.values())
+        self.in_force = [record for (_, key), record in active.items() if not machine_of(key)]
         self._hidden = {key for kind, key in active if kind == ROOT}
         self._exclusions = [record for (kind, _), record in active.items() if kind == EXCLUSION]
         # Changes with any rule, so that earlier decisions about files are taken again.
-        self.stamp = rule_key(*sorted(record.id for record in active.values()))[:12] if active else ""
+        self.stamp = rule_key(*sorted(record.id for record in self.in_force))[:12] if self.in_force else ""
 
     @property
     def has_exclusions(self) -> bool:
@@ -78,4 +80,6 @@ class Rules:
         return [(record.data_as(Rule), rule_text(self._space, record)) for record in self._exclusions]
 
     def hides(self, origin: str, root: str) -> bool:
-        return bool(self._hidden) and rule_key(origin, root) in self._hidden
+        return bool(self._hidden) and (
+            on_machine(machine_of(root), rule_key(origin, without_machine(root))) in self._hidden
+        )

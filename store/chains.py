@@ -7,6 +7,7 @@ from typing import Literal, get_args
 from msgspec import Struct
 
 from memkit.store.logfile import BadBytes, LogFile
+from memkit.store.machines import Ownership, ownership
 from memkit.store.record import Record
 from memkit.store.space import Space
 
@@ -15,7 +16,15 @@ Damage = Literal[
 ]
 # Findings that mean no loss of anything acknowledged.
 Remark = Literal[
-    "bad_bytes", "tip", "unknown_kind", "unfinished", "waiting", "unreferenced", "cache", "misnamed_text"
+    "arriving",
+    "bad_bytes",
+    "tip",
+    "unknown_kind",
+    "unfinished",
+    "waiting",
+    "unreferenced",
+    "cache",
+    "misnamed_text",
 ]
 _REMARKS = get_args(Remark)
 
@@ -46,14 +55,16 @@ class _Chains(Struct):
     # For each record that a tip or another record refers to: the referring file, and words for it.
     named: dict[str, tuple[LogFile, str]] = {}
     torn: set[str] = set()
+    # What other machines' records follow. Sync brings the newest first, so it may not have come yet.
+    expected: set[str] = set()
 
 
 def check_log(space: Space) -> tuple[dict[str, Record], list[Finding]]:
     """Every record that can be read, by id, and what is wrong with the log."""
-    chains = _Chains()
+    chains, owners = _Chains(), ownership(space)
     for file in space.log.files():
         try:
-            _read_file(space, file, chains)
+            _read_file(space, file, chains, owners)
         except OSError as error:
             if error.errno not in FILE_FAULTS:
                 raise
@@ -67,6 +78,9 @@ def check_log(space: Space) -> tuple[dict[str, Record], list[Finding]]:
         file, place = chains.named[name]
         message = f"has lost record {name[:12]}, {place}, and maybe some before it"
         chains.findings.append(Finding("lost_records", space.name, _path(space, file), message, name))
+    if chains.expected - chains.records.keys() - chains.torn - lost - space.erasures().marks.given_up:
+        message = "lacks some records of other machines. `memkit sync --history` fetches what has been sent"
+        chains.findings.append(Finding("arriving", space.name, f"{space.name}/log", message))
     return chains.records, chains.findings
 
 
@@ -79,7 +93,7 @@ def _path(space: Space, file: LogFile) -> str:
     return f"{space.name}/log/{file.name}"
 
 
-def _read_file(space: Space, file: LogFile, chains: _Chains) -> None:
+def _read_file(space: Space, file: LogFile, chains: _Chains, owners: Ownership) -> None:
     # The tip is read first, since afterwards it could belong to a newer append.
     tip, bad_bytes, follows_bad = file.tip(), 0, False
     for found in file.scan():
@@ -90,7 +104,9 @@ def _read_file(space: Space, file: LogFile, chains: _Chains) -> None:
         chains.records[record.id] = record
         chains.torn.update(record.torn)
         # Only the documents that a project lists are synced, so the library's chains have gaps.
-        if record.prev and (follows_bad or space.name != "library"):
+        if record.prev and not follows_bad and owners.other(record):
+            chains.expected.add(record.prev)
+        elif record.prev and (follows_bad or space.name != "library"):
             chains.named[record.prev] = (file, f"which came before {record.id[:12]} of {record.time[:19]}Z")
         follows_bad = False
     path = _path(space, file)

@@ -118,7 +118,7 @@ class Log:
         except FileNotFoundError:
             return False
 
-    def append(self, label: str, drafts: Sequence[Draft]) -> list[Record]:
+    def append(self, label: str, drafts: Sequence[Draft], machine: str = "") -> list[Record]:
         """Add records to this replica's series. Afterwards the whole log is durable, even with no drafts."""
         if not drafts:
             self._settle()
@@ -134,6 +134,7 @@ class Log:
         for draft in drafts:
             clock += 1
             fields = {"prev": prev, "replica": label, "clock": clock, "time": time, **draft._asdict()}
+            fields |= {"machine": machine} if machine else {}
             records.append(seal(fields | {"torn": torn} if torn else fields))
             prev, torn = records[-1].id, []
         self._write(label, records, ends)

@@ -44,6 +44,8 @@ class Record(msgspec.Struct, frozen=True, gc=False):
     data: dict[str, Any]
     # Records that this one's writer found missing from an append that was never acknowledged.
     torn: list[Hash] = []
+    # In the private spaces, once its writer has synced them: see `machines.py`.
+    machine: Annotated[str, msgspec.Meta(pattern=r"^(?:[0-9a-f]{16})?\Z")] = ""
     # The exact bytes, without the newline. They preserve keys that a later release added.
     line: bytes = b""
 

@@ -10,6 +10,7 @@ import msgspec
 
 from memkit.store.blobs import BLOB_BYTES_MAX, hash_of
 from memkit.store.errors import Damaged
+from memkit.store.machines import on_machine, ownership
 from memkit.store.record import Hash, Record
 from memkit.store.space import Space, Writer
 
@@ -46,6 +47,13 @@ class Source(msgspec.Struct, omit_defaults=True):
     @property
     def key(self) -> str:
         return source_key(self.origin, self.root, self.path, self.member)
+
+    def on(self, machine: str) -> "Source":
+        """With roots that say whose they are."""
+        if not machine:
+            return self
+        root, main_root = on_machine(machine, self.root), on_machine(machine, self.main_root)
+        return msgspec.structs.replace(self, root=root, main_root=main_root)
 
 
 def source_key(origin: str, root: str, path: str, member: str = "") -> str:
@@ -128,9 +136,9 @@ def chunks_from_log(space: Space, record: Record) -> list[Chunk]:
     key = record.data.get("source")
     earlier = [r for r in space.records() if r.kind == KIND and r.data.get("source") == key]
     by_id = {r.id: r for r in earlier}
-    lineage = [record]
+    lineage, owner = [record], ownership(space).owner
     while (snapshot := snapshot_of(lineage[-1])).kept:
-        before = (r for r in reversed(earlier) if r.order < lineage[-1].order)
+        before = (r for r in reversed(earlier) if r.order < lineage[-1].order and owner(r) == owner(record))
         parent = by_id.get(snapshot.parent or "") or next(before, None)
         if parent is None or parent.order >= lineage[-1].order:
             break

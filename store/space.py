@@ -35,9 +35,16 @@ _ERASURES_FRESH_S = 0.02
 
 class Space:
     def __init__(
-        self, disk: Disk, root: Path, name: str, replica: str, create_store: Callable[[], None]
+        self,
+        disk: Disk,
+        root: Path,
+        name: str,
+        replica: str,
+        create_store: Callable[[], None],
+        machine: Callable[[], str] = str,
     ) -> None:
-        self.disk, self.name, self.replica = disk, name, replica
+        """`machine` gives the id that new records carry, if any."""
+        self.disk, self.name, self.replica, self.machine = disk, name, replica, machine
         self.folder = root / name
         # The names of its caches in `cache/` begin with this.
         self.cache_prefix = name.replace("/", "-") + "."
@@ -256,7 +263,7 @@ class Writer:
             self._append_rule(UNION_KIND, [], Erasure(unions))
         self._batch.commit()
         drafts, self._drafts = self._drafts, []
-        return self.space.log.append(self.space.replica, drafts)
+        return self.space.log.append(self.space.replica, drafts, self.space.machine())
 
     def commit_rule(self, kind: str, blobs: Sequence[str] = (), data: Any = None) -> Record:
         self.commit()
@@ -265,7 +272,7 @@ class Writer:
     def _append_rule(self, kind: str, blobs: Sequence[str], data: Any) -> Record:
         draft = Draft(kind, self.put_json(self.actor), blobs, data)
         self._batch.commit()
-        [record] = self.space.log.append(self.space.replica + RULES_SUFFIX, [draft])
+        [record] = self.space.log.append(self.space.replica + RULES_SUFFIX, [draft], self.space.machine())
         self.space.erasures()
         return record
 

@@ -20,7 +20,9 @@ T = TypeVar("T")
 
 FORMAT = 1
 FORMAT_TEXT = f"memkit store, format {FORMAT}\n".encode()
-FIXED_SPACES = ("history", "learned", "library", "access")
+# These are the owner's alone, and leave the machine only sealed.
+PRIVATE_SPACES = ("history", "learned")
+FIXED_SPACES = (*PRIVATE_SPACES, "library", "access")
 _SPACE_NAME = re.compile(rf"(?:{'|'.join(FIXED_SPACES)}|projects/[1-9][0-9]{{0,18}})\Z")
 # Prefixes of the files that macOS or an interrupted write leaves in any folder.
 LITTER = (".DS_Store", "._", TEMPORARY_PREFIX)
@@ -37,9 +39,19 @@ class Store:
     """Opening one writes nothing; the first write makes the folder. Safe to share between threads."""
 
     def __init__(
-        self, path: Path, disk: Disk | None = None, replica: str | None = None, *, may_be_copy: bool = False
+        self,
+        path: Path,
+        disk: Disk | None = None,
+        replica: str | None = None,
+        *,
+        may_be_copy: bool = False,
+        machine: Callable[[], str] = str,
     ) -> None:
-        """With `may_be_copy`, a backup or a copy that lies at the path is only read until it is adopted."""
+        """With `may_be_copy`, a backup or a copy that lies at the path is only read until it is adopted.
+
+        `machine` gives this machine's id, which another process may make while the store is open.
+        """
+        self.machine = machine
         self.path, self.cache_path = path, path / adoption.CACHE
         self._may_be_copy, self._is_tagged = may_be_copy, False
         self.disk = disk or Disk()
@@ -153,7 +165,9 @@ class Store:
         if name not in self._spaces:
             if not _SPACE_NAME.match(name):
                 raise ValueError(f"not the name of a space: {name!r}")
-            self._spaces.setdefault(name, Space(self.disk, self.path, name, self.replica, self.create))
+            machine = self.machine if name in PRIVATE_SPACES else str
+            space = Space(self.disk, self.path, name, self.replica, self.create, machine)
+            self._spaces.setdefault(name, space)
         return self._spaces[name]
 
     @property

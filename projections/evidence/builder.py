@@ -149,7 +149,7 @@ class Builder:
             elif spooled.start is None:
                 db.execute("REPLACE INTO damaged VALUES (?, ?)", (position, key))
             else:
-                for piece in ingest(db, owners, record, spooled.frames()):
+                for piece in ingest(db, owners, key, record, spooled.frames()):
                     texts[piece.first] = text_spool(spooled.file), piece.spooled_at
             db.execute("DELETE FROM queue WHERE position = ?", (position,))
             used.append(position)

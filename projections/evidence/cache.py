@@ -34,6 +34,7 @@ _BYTES_PER_TEXT_BYTE = 3
 class Evidence(Cache):
     name = "evidence"
     version = "c"
+    tells_machines_apart = True
     schema = tables.SQL
 
     def __init__(self, store: Store) -> None:
@@ -102,7 +103,7 @@ class Evidence(Cache):
     def apply(self, db: sqlite3.Connection, records: Iterator[Record]) -> None:
         from memkit.projections.evidence.queue import enqueue
 
-        enqueue(db, self.space, islice(records, _RECORDS_PER_BATCH))
+        enqueue(db, self.space, self.ownership, islice(records, _RECORDS_PER_BATCH))
         self._is_idle = False
 
     def committed(self, db: sqlite3.Connection) -> None:

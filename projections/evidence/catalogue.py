@@ -42,7 +42,7 @@ class Catalogue:
         self._settings: dict[int, Setting] = lasting.setdefault(Setting, {})
         self.thread = lru_cache(None)(lambda number: Thread._make(self._row("threads", number)))
         self.strand = lru_cache(None)(lambda number: Strand(*self._row("strands", number)))
-        self.source = lru_cache(None)(lambda strand: space.read_as(self.strand(strand).source, Source))
+        self.source = lru_cache(None)(self._read_source)
         self._chunk = lru_cache(8)(space.read)
         self._record = lru_cache(32)(self._read_record)
         self._entry = lru_cache(32)(lambda origin, path, raw: reader_for(origin, path).reread(raw))
@@ -124,6 +124,10 @@ class Catalogue:
         if row is None:
             raise Unusable(f"a row of {table} is missing")
         return row
+
+    def _read_source(self, number: int) -> Source:
+        strand = self.strand(number)
+        return self.space.read_as(strand.source, Source).on(strand.machine)
 
     def _read_record(self, strand: int, start: int, length: int) -> bytes:
         end = start + length

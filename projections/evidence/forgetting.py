@@ -12,9 +12,8 @@ from memkit.projections.evidence import shards
 from memkit.projections.evidence.messages import forget_terms
 from memkit.projections.evidence.queue import enqueue
 from memkit.projections.evidence.tables import TIERS, thread_range
-from memkit.store import snapshot as snapshots
 from memkit.store.erasure.records import Erasures
-from memkit.store.record import Record
+from memkit.store.machines import ownership
 from memkit.store.space import Space
 
 
@@ -28,8 +27,8 @@ def redo(db: sqlite3.Connection, space: Space, keys: set[str]) -> None:
             db.execute(f"DELETE FROM {table} WHERE strand IN (SELECT id FROM strands WHERE key = ?)", (key,))
         for table in ("strands", "queue", "damaged"):
             db.execute(f"DELETE FROM {table} WHERE key = ?", (key,))
-    taken_in = space.log.until(cursor_of(db))
-    enqueue(db, space, (record for record in taken_in if _key_of(record) in keys))
+    taken_in, owners = space.log.until(cursor_of(db)), ownership(space)
+    enqueue(db, space, owners, (record for record in taken_in if owners.file_key(record) in keys))
 
 
 def carry_over(space: Space, old_build: Path, build: Path) -> bool:
@@ -62,7 +61,8 @@ def _touched(db: sqlite3.Connection, space: Space, erasures: Erasures, known: se
     }
     marks = erasures.marks_unknown_to(known)
     erased = {snapshot for mark in marks for snapshot in mark.snapshots}
-    keys = {_key_of(r) for r in space.records() if r.id in erased or not blobs.isdisjoint(r.blobs)}
+    key_of = ownership(space).file_key
+    keys = {key_of(r) for r in space.records() if r.id in erased or not blobs.isdisjoint(r.blobs)}
     # A copy in another file can lose its locator, although its bytes stay.
     digests = {name[:24].upper() for mark in marks for name in (*mark.locators, *mark.digests)}
     rows = db.execute(
@@ -71,11 +71,6 @@ def _touched(db: sqlite3.Connection, space: Space, erasures: Erasures, known: se
         (msgspec.json.encode(digests).decode(),),
     )
     return (keys | {key for (key,) in rows}) - {""}
-
-
-def _key_of(record: Record) -> str:
-    key = record.data.get("source") if record.kind == snapshots.KIND else None
-    return key if isinstance(key, str) else ""
 
 
 def _entangled(db: sqlite3.Connection, first: Iterable[str]) -> tuple[set[str], set[int]]:

@@ -30,10 +30,12 @@ class Late(Unusable):
         self.keys = keys
 
 
-def ingest(db: sqlite3.Connection, owners: Owners, record: Record, frames: Iterator[Frame]) -> list[Piece]:
+def ingest(
+    db: sqlite3.Connection, owners: Owners, key: str, record: Record, frames: Iterator[Frame]
+) -> list[Piece]:
     """Returns the pieces of activity whose texts lie together in the spool."""
     opening = cast(Opening, next(frames))
-    entering = _Entering(db, owners, opening, _extend(db, record, opening))
+    entering = _Entering(db, owners, opening, _extend(db, key, record, opening))
     for frame in frames:
         if isinstance(frame, Texts):
             entering.writer(frame.session).add(frame)
@@ -42,9 +44,8 @@ def ingest(db: sqlite3.Connection, owners: Owners, record: Record, frames: Itera
     return entering.spooled
 
 
-def _extend(db: sqlite3.Connection, record: Record, opening: Opening) -> Strand:
+def _extend(db: sqlite3.Connection, key: str, record: Record, opening: Opening) -> Strand:
     snapshot, position, source = snapshots.snapshot_of(record), position_of(record), opening.source
-    key = snapshot.source
     if opening.starts_strand:
         db.execute("DELETE FROM bookmarks WHERE strand IN (SELECT id FROM strands WHERE key = ?)", (key,))
         db.execute("UPDATE strands SET is_latest = 0 WHERE key = ? AND is_latest", (key,))
@@ -75,7 +76,7 @@ class _Entering:
         if name not in self._writers:
             if len(self._writers) >= _WRITERS_MAX:
                 self._finish_writers()
-            thread = self._owners.thread(self._opening.source, session)
+            thread = self._owners.thread(self._opening.source.on(self._strand.machine), session)
             if thread.position > self._strand.position:
                 rows = "SELECT key FROM thread_strands JOIN strands ON id = strand WHERE thread = ?"
                 raise Late({self._strand.key, *(key for (key,) in self._db.execute(rows, (thread.id,)))})

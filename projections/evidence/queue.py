@@ -10,6 +10,7 @@ from memkit.projections.evidence.parsing import Errand
 from memkit.projections.evidence.strands import position_of
 from memkit.store import snapshot as snapshots
 from memkit.store.errors import Damaged
+from memkit.store.machines import Ownership
 from memkit.store.record import Record, parse
 from memkit.store.space import Space
 
@@ -19,7 +20,7 @@ _JOB_SNAPSHOTS = 200
 _ERRAND_BYTES = 64_000_000
 
 
-def enqueue(db: sqlite3.Connection, space: Space, records: Iterable[Record]) -> None:
+def enqueue(db: sqlite3.Connection, space: Space, owners: Ownership, records: Iterable[Record]) -> None:
     erased = space.erasures().marks.snapshots
     for record in records:
         if record.kind != snapshots.KIND or record.id in erased:
@@ -30,7 +31,7 @@ def enqueue(db: sqlite3.Connection, space: Space, records: Iterable[Record]) -> 
         except Damaged:
             db.execute("REPLACE INTO damaged VALUES (?, '')", (position,))
             continue
-        row = (position, snapshot.source, sum(snapshot.lengths), record.line)
+        row = (position, owners.file_key(record), sum(snapshot.lengths), record.line)
         db.execute("REPLACE INTO queue VALUES (?, ?, ?, ?)", row)
 
 

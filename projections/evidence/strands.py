@@ -7,6 +7,7 @@ import msgspec
 
 from memkit.projections.evidence.tree import Tree
 from memkit.store.errors import Damaged
+from memkit.store.machines import machine_of
 from memkit.store.record import Record
 from memkit.store.snapshot import Chunk
 from memkit.store.space import Space
@@ -29,6 +30,11 @@ class Strand(msgspec.Struct):
     began: str
     position: str
     packed_tree: bytes | None
+
+    @property
+    def machine(self) -> str:
+        """Empty for a file of this machine."""
+        return machine_of(self.key)
 
     def tree(self) -> Tree:
         return Tree.unpack(self.packed_tree)

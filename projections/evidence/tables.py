@@ -21,6 +21,7 @@ import tantivy
 from memkit.projections.formats.model import Channel, Role, Use
 from memkit.projections.formats.registry import origin_named
 from memkit.projections.search.index import add_words_field, schema_with_text
+from memkit.store.machines import machine_of, without_machine
 
 # Larger pages waste less around the blocks of `messages`. With AUTOINCREMENT, the id of a forgotten row
 # is not used again, so an index or a job from before cannot mistake another row for it.
@@ -156,13 +157,19 @@ class Thread(NamedTuple):
     # Of the latest snapshot that touched it.
     position: str
 
+    @property
+    def machine(self) -> str:
+        """Empty for this machine. Another's id is at the start of its `root`."""
+        return machine_of(self.root)
+
     def qualified(self, automatic: bool | None = None) -> str:
         """The contract's `sessionId`. There, Pi and OMP roots always count as configured."""
         automatic = (
             self.automatic and origin_named(self.origin).has_automatic_ids if automatic is None else automatic
         )
         mode = "automatic" if automatic else "configured"
-        root_hash = sha256(f"source-authorization-v1\0{self.root}\0{mode}".encode()).hexdigest()
+        root = without_machine(self.root)
+        root_hash = sha256(f"source-authorization-v1\0{root}\0{mode}".encode()).hexdigest()
         return f"{self.origin}:{root_hash}:{self.session}"
 
 

@@ -14,6 +14,7 @@ from memkit.projections.evidence.strands import Strand
 from memkit.projections.evidence.tables import TIERS, Span, Thread, Tier, short_key
 from memkit.projections.rules import Rules
 from memkit.projections.search.index import TextIndex
+from memkit.store.machines import machine_names
 
 
 class View(Catalogue):
@@ -35,6 +36,17 @@ class View(Catalogue):
     @cached_property
     def rules(self) -> Rules:
         return Rules(self.space)
+
+    @cached_property
+    def _machine_names(self) -> dict[str, str]:
+        return machine_names(self.space)
+
+    def machine_name(self, thread: Thread) -> str:
+        """Where it was held. Empty while the history is all of this machine."""
+        names, me = self._machine_names, self.space.machine()
+        if thread.machine or names.keys() - {me}:
+            return names.get(thread.machine or me, thread.machine[:8])
+        return ""
 
     @cached_property
     def unindexed(self) -> set[Tier]:

@@ -81,7 +81,7 @@ class Merged(Struct):
 
 def merge_backup(store: Store, request: BackupRequest, progress: Progress = SILENT) -> Merged:
     """Keeps all that either side holds, less what either has erased. If interrupted, it can be repeated."""
-    if not (backup := Store(request.folder)).exists():
+    if not (backup := Store(request.folder, machine=store.machine)).exists():
         raise UsageError(f"there is no backup at {backup.path}.")
     if backup.path.resolve() == store.path.resolve():
         raise UsageError(f"{backup.path} is the store itself. Name the backup to merge into it.")

@@ -8,6 +8,7 @@ from memkit.store.erasure.records import plan_names
 from memkit.store.progress import SILENT, Progress
 from memkit.store.store import Store
 from memkit.tools.common import settings
+from memkit.tools.common.machine import MachineId
 
 
 def open_store(path: Path, progress: Progress = SILENT) -> Store:
@@ -28,10 +29,11 @@ def open_store(path: Path, progress: Progress = SILENT) -> Store:
 
 def store_at(path: Path) -> Store:
     """Writes nothing. A backup or a copy is only read, unless it has been put where a store belongs."""
+    machine = MachineId()
     if path.resolve() == settings.default_store_path().resolve():
-        return Store(path)
-    store = Store(path, may_be_copy=True)
-    return Store(path) if store.standing() != "own" and _is_in_place(store) else store
+        return Store(path, machine=machine)
+    store = Store(path, may_be_copy=True, machine=machine)
+    return Store(path, machine=machine) if store.standing() != "own" and _is_in_place(store) else store
 
 
 def _is_in_place(store: Store) -> bool:

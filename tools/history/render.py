@@ -36,6 +36,10 @@ def bare_session(session_id: str) -> str:
     return session_id.split(":", 2)[-1]
 
 
+def client(facts: SpanFacts) -> str:
+    return f"{facts.source_origin} on {facts.machine}" if facts.machine else facts.source_origin
+
+
 def speaker(facts: SpanFacts) -> str:
     """The role, and whatever about the span should change how it is read."""
     notes = [
@@ -69,7 +73,7 @@ def recall_text(result: Recall, *, compact: bool) -> str:
     for number, hit in enumerate(result.candidates, 1):
         if compact:
             where = (
-                f"{hit.source_origin}, {cut_to_bytes(project_name(hit.project), 30)}, "
+                f"{client(hit)}, {cut_to_bytes(project_name(hit.project), 30)}, "
                 f"{(hit.event_timestamp or 'undated')[:16]}"
             )
             lines = [
@@ -80,7 +84,7 @@ def recall_text(result: Recall, *, compact: bool) -> str:
         else:
             lines = [
                 "; ".join([f"Finding {number}", *remarks(hit)]),
-                f"Source: {hit.source_origin}, {hit.project}, session {bare_session(hit.session_id)}",
+                f"Source: {client(hit)}, {hit.project}, session {bare_session(hit.session_id)}",
                 f"Role: {speaker(hit)}",
                 f"Time: {hit.event_timestamp or 'unknown'}",
                 f"Excerpt: {_indented(hit.excerpt)}",
@@ -105,9 +109,7 @@ def inspection_text(result: "Inspection") -> str:
     lines = [f"{verdict('inspection', result.outcome, result.conclusive)} {result.meaning}"]
     lines.append(f"Evidence ID: {result.evidence_id}")
     if target := result.target:
-        lines.append(
-            f"Source: {target.source_origin}, {target.project}, session {bare_session(target.session_id)}"
-        )
+        lines.append(f"Source: {client(target)}, {target.project}, session {bare_session(target.session_id)}")
     for span in result.window:
         name = "TARGET" if span.relation == "target" else f"{span.relation} {span.evidence_id}"
         text = (

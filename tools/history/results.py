@@ -34,7 +34,7 @@ class Next(Result, kw_only=True):
     reason: str
 
 
-class SpanFacts(Result):
+class SpanFacts(Result, kw_only=True):
     evidence_id: str
     evidence_uri: str
     project: str
@@ -51,6 +51,8 @@ class SpanFacts(Result):
     record_provenance: str
     branch_state: str
     compaction_state: str
+    # Only where the history is of several machines.
+    machine: str | UnsetType = UNSET
 
 
 def span_facts(view: View, span: Span, entry: Entry) -> dict[str, Any]:
@@ -77,6 +79,7 @@ def span_facts(view: View, span: Span, entry: Entry) -> dict[str, Any]:
         "record_provenance": "copy" if origin_named(place.origin).is_export else "original",
         "branch_state": view.branch_state(span),
         "compaction_state": view.compaction_state(span),
+        "machine": _name(view.machine_name(thread)) or UNSET,
     }
 
 

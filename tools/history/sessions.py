@@ -33,7 +33,16 @@ def sessions_named(view: View, name: str, *, hidden_too: bool = False) -> list[l
     for thread in sorted(threads, key=lambda thread: (bool(thread.side_file), bool(thread.agent))):
         heads.setdefault((thread.origin, thread.root, thread.session), thread)
     exact = [head for head in heads.values() if head.session == bare]
-    return [threads_of(view, head) for head in exact or list(heads.values())[:_CHOICES_MAX]]
+    chosen = _furthest(exact or list(heads.values())[:_CHOICES_MAX])
+    return [threads_of(view, head) for head in chosen]
+
+
+def _furthest(heads: list[Thread]) -> list[Thread]:
+    """A session that was restored on another machine is on both. Its name means the copy that went on."""
+    best: dict[tuple[str, str], Thread] = {}
+    for head in sorted(heads, key=lambda head: (head.last_ms or 0, head.said, not head.machine)):
+        best[head.origin, head.session] = head
+    return [head for head in heads if head.machine == best[head.origin, head.session].machine]
 
 
 def title_of(view: View, thread: Thread) -> str:

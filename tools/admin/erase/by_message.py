@@ -89,17 +89,17 @@ class _Found(NamedTuple):
 
 def find_messages(findings: Findings, choice: Choice) -> None:
     said, history = _Said(), findings.store.history
-    versions = [version for version in findings.versions if version.key in choice.sources]
+    versions = [version for version in findings.versions if version.file in choice.sources]
     surviving, cited = set(), frozenset(findings.cited_digests)
     for version in versions:
         chosen = findings.once(("chosen", version.id, cited), _gather, findings, version, choice)
         said.add(chosen.said)
-        surviving |= set() if chosen.is_all else {version.key}
+        surviving |= set() if chosen.is_all else {version.file}
         if chosen.messages:
             findings.files.setdefault(version, set()).update(chosen.messages)
         if chosen.copies:
             findings.redactions_in(history).marks.copies.append(copy(chosen.copies))
-    findings.whole_files.update(version for version in versions if version.key not in surviving)
+    findings.whole_files.update(version for version in versions if version.file not in surviving)
     needles = tuple(findings.once(("needle", text), Needle, text) for text in sorted(said.quotable))
     # What is looked for changes only if the chosen messages do.
     quoted = () if choice.is_bulk else needles
@@ -109,7 +109,7 @@ def find_messages(findings: Findings, choice: Choice) -> None:
             ("copies", version.id, sought), _Search(findings, version, choice, said, quoted).run
         )
         for version in findings.each_version("Looking for copies")
-        if version.key in choice.sources | choice.neighbours and version not in findings.whole_files
+        if version.file in choice.sources | choice.neighbours and version not in findings.whole_files
     }
     for one in found.values():
         if one.holders or one.partial_copies:
@@ -212,7 +212,7 @@ class _Search:
                 own = (string for text in texts for string in strings_of(entry, text))
                 others[span_of(entry)] = None if self._choice.is_bulk else set(own)
                 staying.update(self._findings.digests_of(entry))
-        if not taken and version.key not in self._choice.sources:
+        if not taken and version.file not in self._choice.sources:
             return _Found([], staying, [], [])
         documents, other_spans, is_json = documents_of(version), Spans(others), version.is_json()
         # In an export, other conversations are no part of this one.
@@ -238,10 +238,10 @@ class _Search:
         return _Found(ranges, staying, holders, self._partial_copies)
 
     def _is_taken(self, entry: Entry) -> bool:
-        if self._version.key in self._choice.sources and self._choice.texts(self._version, entry):
+        if self._version.file in self._choice.sources and self._choice.texts(self._version, entry):
             return True
         is_relative = (
-            self._version.key not in self._choice.sources and entry.session.id in self._choice.relatives
+            self._version.file not in self._choice.sources and entry.session.id in self._choice.relatives
         )
         known = (self._said.texts.get(fingerprint(utf8(text.text))) for text in entry.texts)
         return any(identities and (is_relative or identity_of(entry) in identities) for identities in known)
@@ -287,11 +287,13 @@ def _cut_unshared(findings: Findings, ranges: dict[Version, list[Range]]) -> Non
         for chunk, part in version.in_blobs(own):
             wanted.setdefault(chunk.blob, []).append(part)
             asking.add((version, chunk.offset))
-    keys = {version.key for version, _ in asking}
-    offsets = {(version.key, offset) for version, offset in asking}
+    keys = {version.file for version, _ in asking}
+    offsets = {(version.file, offset) for version, offset in asking}
     for version in set(findings.versions) - findings.whole_files:
         for chunk in version.chunks:
-            if chunk.blob in wanted and not (version.key in keys and (version.key, chunk.offset) in offsets):
+            if chunk.blob in wanted and not (
+                version.file in keys and (version.file, chunk.offset) in offsets
+            ):
                 findings.shared.add(chunk.blob)
                 del wanted[chunk.blob]
     for blob, parts in wanted.items():

@@ -8,6 +8,7 @@ from msgspec import Struct
 from memkit.projections.formats.model import Entry, Session, Text
 from memkit.projections.formats.origin import stem_of
 from memkit.projections.formats.registry import origin_named
+from memkit.store.machines import without_machine
 from memkit.store.snapshot import Project, reader_path
 from memkit.tools.admin.erase.by_message import Choice
 from memkit.tools.admin.erase.findings import Findings
@@ -62,7 +63,9 @@ class Belonging:
     def _is_by_path(self, version: Version) -> bool:
         source = version.source
         paths = {source.path, origin_named(source.origin).owner_of(reader_path(source.path)) or source.path}
-        return self._as_capture and any(self._area.holds_path(f"{source.root}/{path}") for path in paths)
+        return self._as_capture and any(
+            self._area.holds_path(f"{without_machine(source.root)}/{path}") for path in paths
+        )
 
     def _owner(self, version: Version) -> Version | None:
         source = version.source
@@ -95,11 +98,11 @@ def choose(
     }
     said = {text for tally in tallies.values() for text in tally.chosen}
     sessions = {session for tally in tallies.values() for session in tally.chosen_sessions}
-    sources = {version.key for version, tally in tallies.items() if tally.chosen}
-    speaking = {version.key for version, tally in tallies.items() if tally.sessions}
+    sources = {version.file for version, tally in tallies.items() if tally.chosen}
+    speaking = {version.file for version, tally in tallies.items() if tally.sessions}
     if takes_empty:
-        sources |= {v.key for v in tallies if v.key not in speaking and takes_empty(v)}
-    neighbours = {version.key for version, tally in tallies.items() if not said.isdisjoint(tally.texts)}
+        sources |= {v.file for v in tallies if v.file not in speaking and takes_empty(v)}
+    neighbours = {version.file for version, tally in tallies.items() if not said.isdisjoint(tally.texts)}
     everyone = {session for tally in tallies.values() for session in tally.sessions}
     return Choice(sources, neighbours - sources, texts, _family(sessions, everyone), takes_empty is not None)
 

@@ -10,6 +10,7 @@ import msgspec
 from memkit.store import snapshot
 from memkit.store.chains import count_leftovers, has_lost_records
 from memkit.store.errors import MemkitError
+from memkit.store.machines import machine_of, named_place, ownership
 from memkit.store.snapshot import Source, path_from_text
 from memkit.tools.admin.erase.findings import Findings
 from memkit.tools.admin.erase.needle import Needle
@@ -81,19 +82,21 @@ def report_of(search: Search) -> ErasureReport:
 
     by_key: dict[str, tuple[Version, set[str]]] = {}
     for version, digests in findings.files.items():
-        earlier = by_key[version.key][1] if version.key in by_key else set()
-        by_key[version.key] = (version, digests | earlier)
+        earlier = by_key[version.file][1] if version.file in by_key else set()
+        by_key[version.file] = (version, digests | earlier)
     transcripts = []
     for version, digests in by_key.values():
         source, is_whole = version.source, version in findings.whole_files
-        path = hide("/".join(filter(None, (source.root, source.path, source.member))))
+        path = hide(
+            "/".join(filter(None, (named_place(version.space, source.root), source.path, source.member)))
+        )
         is_on_disk = findings.once(("on disk", version.id), _is_on_disk, source, needles)
         transcripts.append(ErasedFile(path, is_whole, len(digests), is_on_disk))
-    records, warnings = [], []
+    records, warnings, file_key = [], [], ownership(findings.store.history).file_key
     for name, cuts in sorted(findings.cuts.items()):
         space, blobs = findings.store.space(name), cuts.whole | set(cuts.ranges)
         for record in space.records():
-            is_transcript = record.kind == snapshot.KIND and record.data.get("source") in by_key
+            is_transcript = record.kind == snapshot.KIND and file_key(record) in by_key
             if not (is_transcript or blobs.isdisjoint(record.all_blobs)):
                 about = entry_of(findings.store, space, record).description
                 whole = bool(record.blobs) and record.blobs[0] in cuts.whole
@@ -122,7 +125,7 @@ def report_of(search: Search) -> ErasureReport:
 
 
 def _is_on_disk(source: Source, needles: tuple[Needle, ...]) -> bool:
-    if not os.path.isfile(path_from_text(f"{source.root}/{source.path}")):
+    if machine_of(source.root) or not os.path.isfile(path_from_text(f"{source.root}/{source.path}")):
         return False
     if needles:
         with suppress(OSError, MemkitError):

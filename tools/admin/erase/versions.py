@@ -15,6 +15,7 @@ from memkit.store import snapshot as snapshots
 from memkit.store.blobs import BLOB_BYTES_MAX
 from memkit.store.erasure.filler import Range
 from memkit.store.errors import Damaged
+from memkit.store.machines import on_machine, ownership
 from memkit.store.record import Record
 from memkit.store.snapshot import Chunk, Snapshot, Source
 from memkit.store.space import Space
@@ -32,18 +33,24 @@ class Version:
     chunks: list[Chunk]
     # The bytes before this are those of an earlier version.
     kept: int
+    # Empty for this machine. Equal paths have one `key` on all machines, and a `file` on each.
+    machine: str = ""
 
     @property
     def id(self) -> str:
         """Changes when the file grows."""
         return self.records[-1].id
 
+    @property
+    def file(self) -> str:
+        return on_machine(self.machine, self.key)
+
     @cached_property
     def source(self) -> Source:
         """With no origin if it is lost, in which case the bytes are searched but not parsed."""
         for record in reversed(self.records):
             with suppress(Damaged):
-                return snapshots.source_of(self.space, record)
+                return snapshots.source_of(self.space, record).on(self.machine)
         return Source("", "", "")
 
     @cached_property
@@ -105,7 +112,7 @@ def _bounded(snapshot: Snapshot, parent: Version | None) -> Snapshot:
 
 
 def versions_of(space: Space) -> list[Version]:
-    erased = space.erasures().marks.snapshots
+    erased, owners = space.erasures().marks.snapshots, ownership(space)
     versions: list[Version] = []
     by_record: dict[str, Version] = {}
     latest: dict[str, Version] = {}
@@ -114,17 +121,21 @@ def versions_of(space: Space) -> list[Version]:
             continue
         with suppress(Damaged):
             snapshot = snapshots.snapshot_of(record)
-            parent = by_record.get(snapshot.parent or "") or latest.get(snapshot.source)
+            machine, file = owners.other(record), owners.file_key(record)
+            parent = by_record.get(snapshot.parent or "") or latest.get(file)
             snapshot = _bounded(snapshot, parent)
             chunks = snapshots.new_chunks(record, snapshot)
-            if parent and parent.records[-1].id == snapshot.parent and parent.last.size == snapshot.kept:
+            continued = (machine, snapshot.parent, snapshot.kept)
+            if parent and (parent.machine, parent.id, parent.last.size) == continued:
                 version = parent
                 version.records.append(record)
                 version.chunks += chunks
                 version.last = snapshot
             else:
                 kept = snapshots.kept_chunks(parent.chunks, snapshot.kept) if parent else []
-                version = Version(space, snapshot.source, [record], snapshot, kept + chunks, snapshot.kept)
+                version = Version(
+                    space, snapshot.source, [record], snapshot, kept + chunks, snapshot.kept, machine
+                )
                 versions.append(version)
-            by_record[record.id] = latest[snapshot.source] = version
+            by_record[record.id] = latest[file] = version
     return versions

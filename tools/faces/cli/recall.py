@@ -81,7 +81,7 @@ def recall_lines(result: "Recall") -> Iterator[str]:
     query, width = Query(result.query), min(shutil.get_terminal_size().columns, 110)
     for hit in result.candidates:
         when = (hit.event_timestamp or "undated")[:16].replace("T", " ")
-        facts = [when, render.speaker(hit), hit.source_origin, render.project_name(hit.project)]
+        facts = [when, render.speaker(hit), render.client(hit), render.project_name(hit.project)]
         yield click.style(hit.evidence_id, fg="yellow")
         yield click.style(" · ".join([*facts, *render.remarks(hit)]), dim=True)
         terms = "|".join(re.escape(term) for term in sorted(hit.match.matched_terms, key=len, reverse=True))
