@@ -1,13 +1,13 @@
 """The little that the catalogue keeps of each action. The rest is read from its record when it is wanted."""
 
 import posixpath
-from array import array
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 from zlib import crc32
 
 from blake3 import blake3
 
+from memkit.projections.evidence.line_marks import packed
 from memkit.projections.evidence.projects import normal_path
 from memkit.projections.formats.actions import (
     Action,
@@ -44,21 +44,12 @@ class ActionRow(NamedTuple):
     # For a command, whether it may commit. For a plan, whether it is an update.
     value: int | None = None
     removed: int | None = None
-    # The `line_hash` of each line that an edit added.
+    # An edit's lines, as `line_marks` packs them.
     lines: bytes | None = None
 
 
 def call_hash(call: str) -> int:
     return int.from_bytes(blake3(call.encode(errors="replace")).digest(6), signed=True)
-
-
-def squeezed(line: str) -> str:
-    """Lines are compared without white space, which formatters change."""
-    return "".join(line.split())
-
-
-def line_hash(line: str) -> int:
-    return crc32(squeezed(line).encode(errors="replace"))
 
 
 def actions_of(entry: Entry) -> list[Action]:
@@ -97,8 +88,5 @@ def full_path(folder: str | None, path: str) -> str:
 
 
 def _edit_facts(path: str, diff: list[str]) -> list[Any]:
-    added = [line_hash(line[1:]) for line in diff if line.startswith("+")]
-    removed = [line_hash(line[1:]) for line in diff if line.startswith("-")]
-    # A line that was only moved or indented was written by someone else.
-    written = array("I", sorted(set(added).difference(removed)))
-    return [path, path.rpartition("/")[2], len(added), len(removed), written.tobytes()]
+    signs = [line[:1] for line in diff]
+    return [path, path.rpartition("/")[2], signs.count("+"), signs.count("-"), packed(diff)]

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 from memkit.projections.cache import Unusable
 from memkit.projections.evidence.action_rows import actions_of
 from memkit.projections.evidence.catalogue import Catalogue
+from memkit.projections.evidence.line_marks import written_mark
 from memkit.projections.formats.actions import Action
 
 A = TypeVar("A", bound=Action)
@@ -59,12 +60,27 @@ def deeds_of(catalogue: Catalogue, threads: Iterable[int]) -> list[Deed]:
 
 def edits_to(catalogue: Catalogue, file: str) -> list[Deed]:
     """The successful edits to every file with this last name."""
-    rows = catalogue.db.execute(
-        """SELECT actions.* FROM (SELECT DISTINCT thread, call FROM actions WHERE file = ?) AS calls
-           CROSS JOIN actions USING (thread, call)""",
-        (file,),
-    )
-    return [deed for deed in _joined(rows) if deed.kind == "edit" and deed.row.file == file]
+    found = _of_calls(catalogue, "file = ?", file)
+    return [deed for deed in found if deed.kind == "edit" and deed.row.file == file]
+
+
+def edits_writing(catalogue: Catalogue, line_hashes: list[int], first_ms: int, last_ms: int) -> list[Deed]:
+    """The successful edits to any file that wrote one of a few lines. It reads every edit of the period."""
+    marks = list(map(written_mark, line_hashes))
+    where = f"""thread IN (SELECT id FROM threads WHERE last_ms >= ? AND first_ms <= ?)
+                AND ({" OR ".join(["instr(lines, ?)"] * len(marks))})"""
+    found = _of_calls(catalogue, where, first_ms, last_ms, *marks) if marks else []
+    return [deed for deed in found if deed.kind == "edit" and any(mark in deed.row.lines for mark in marks)]
+
+
+def commits_named(catalogue: Catalogue, full_hash: str) -> list[Deed]:
+    found = _of_calls(catalogue, "kind = 'commit' AND substr(name, 1, 7) = ?", full_hash[:7])
+    return [deed for deed in found if deed.kind == "commit" and full_hash.startswith(deed.row.name)]
+
+
+def commits_between(catalogue: Catalogue, first_ms: int, last_ms: int) -> list[Deed]:
+    found = _of_calls(catalogue, "kind = 'commit' AND time_ms BETWEEN ? AND ?", first_ms, last_ms)
+    return [deed for deed in found if deed.kind == "commit"]
 
 
 def read_action(catalogue: Catalogue, deed: Deed, kind: type[A]) -> A | None:
@@ -75,6 +91,13 @@ def read_action(catalogue: Catalogue, deed: Deed, kind: type[A]) -> A | None:
     if not (deed.row.number < len(actions) and isinstance(action := actions[deed.row.number], kind)):
         raise Unusable("an action is not in its record")
     return action
+
+
+def _of_calls(catalogue: Catalogue, where: str, *values: object) -> Iterator[Deed]:
+    """All the deeds of each call that has such a row."""
+    calls = f"SELECT DISTINCT thread, call FROM actions WHERE {where}"
+    select = f"SELECT actions.* FROM ({calls}) AS calls CROSS JOIN actions USING (thread, call)"
+    return _joined(catalogue.db.execute(select, values))
 
 
 def _joined(rows: Iterable[tuple[object, ...]]) -> Iterator[Deed]:

@@ -71,6 +71,8 @@ SQL = """
         name TEXT, file TEXT, value INT, removed INT, lines BLOB, PRIMARY KEY (thread, call, mark)
     ) WITHOUT ROWID;
     CREATE INDEX actions_by_file ON actions (file) WHERE file NOT NULL;
+    CREATE INDEX commits_by_hash ON actions (substr(name, 1, 7)) WHERE kind = 'commit';
+    CREATE INDEX commits_by_time ON actions (time_ms) WHERE kind = 'commit';
     CREATE TABLE flaws (strand INT, kind TEXT, count INT, line INT, reason TEXT, PRIMARY KEY (strand, kind));
     CREATE TABLE unknown (strand INT, kind TEXT, count INT, PRIMARY KEY (strand, kind)) WITHOUT ROWID;
     CREATE TABLE reverts (thread INT, segment TEXT, offset INT, PRIMARY KEY (thread, segment, offset));

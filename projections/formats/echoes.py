@@ -17,7 +17,7 @@ _TEAM_TOOLS = (
 # Clients put a server's name before a tool's, joined in several ways.
 _TOOL = lazy(
     r"(?:mcp[_-]+)?(?:memkit|mooncite)(?:[_.:/].*)?"
-    r"|(?:.*[_.:/-])?(?:(?:memkit|mooncite)_(?:recall|inspect|status|memory_[a-z]+)|" + _TEAM_TOOLS + ")"
+    r"|(?:.*[_.:/-])?(?:(?:memkit|mooncite)_(?:recall|inspect|status|why|memory_[a-z]+)|" + _TEAM_TOOLS + ")"
     # Other servers have tools of these names too.
     r"|(?:.*mem(?:ory[_-]?)?kit.*[_.:/-])?(?:read_document|search_knowledge)",
     re.IGNORECASE,
@@ -27,7 +27,7 @@ _SCRIPT_TOOLS = frozenset({"exec", "execute", "codemode", "eval", "js", "js_repl
 _SCRIPT_CALL = lazy(r"""\btools?(?:\.|[\[(]["'`])([\w.-]++)""")
 _SCRIPT_RESHAPES = lazy(r"\.(?:slice|split|substr\w*|match\w*|replace\w*|filter|parse)\(")
 
-_HEADING = r"memkit (?:recall|inspection|status|memory): \w{1,40}; conclusive=(?:true|false);"
+_HEADING = r"memkit (?:recall|inspection|status|memory|why): \w{1,40}; conclusive=(?:true|false);"
 _MOONCITE_HEADING = r"Mooncite (?:recall|inspection|status): \w{1,40}"
 _OUR_MARKS = lazy(rf"{_HEADING}|memkit(?P<locator>:[a-z/]|-memory:|-skill-candidate:)")
 _MOONCITE_MARKS = lazy(rf"{_MOONCITE_HEADING}|mooncite(?P<locator>:[a-z/]|-memory:|-skill-candidate:)")
