@@ -50,7 +50,9 @@ class Surroundings:
             for side in "<>"
         )
         answer = answer if answer and answer.arrival > top.arrival else None
-        return Around(prompt, next(iter(asked), None), remark, before, None if after == answer else after, answer)
+        return Around(
+            prompt, next(iter(asked), None), remark, before, None if after == answer else after, answer
+        )
 
     def turn_of(self, call: Span) -> list[Span]:
         """All of its turn, and of the turns back to its prompt. Raises `Damaged`."""

@@ -86,7 +86,9 @@ def lines(store, repo, samples=200):
     print(f"{samples} random lines, {found} traced")
     for name, taken in times.items():
         cuts = statistics.quantiles(taken, n=20)
-        print(f"  {name}: median {1000 * cuts[9]:.0f} ms, p95 {1000 * cuts[18]:.0f}, most {1000 * max(taken):.0f}")
+        print(
+            f"  {name}: median {1000 * cuts[9]:.0f} ms, p95 {1000 * cuts[18]:.0f}, most {1000 * max(taken):.0f}"
+        )
 
 
 def index_size(store, data):
@@ -98,7 +100,9 @@ def index_size(store, data):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("data", type=Path)
     parser.add_argument("--store", type=Path, help="keep the archive here, for another run")
     parser.add_argument("--misses", action="store_true", help="list the commits that go wrong")

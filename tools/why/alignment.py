@@ -53,7 +53,9 @@ class Version:
 
     def hashes_of(self, lines: Container[int]) -> set[int]:
         units = self._units
-        return {u.hash for u in units if u.first in lines or any(n in lines for n in range(u.first, u.last + 1))}
+        return {
+            u.hash for u in units if u.first in lines or any(n in lines for n in range(u.first, u.last + 1))
+        }
 
     def align(self, side: Side) -> Alignment:
         """Each line of the edit is taken to be in one place: where it is part of the weightiest run."""
@@ -61,7 +63,9 @@ class Version:
         claimed: dict[int, float] = {}
         runs = []
         for weight, shift, start, end in found:
-            own = [n for n in range(start, end) if claimed.setdefault(n, weight) == weight and side.changed[n]]
+            own = [
+                n for n in range(start, end) if claimed.setdefault(n, weight) == weight and side.changed[n]
+            ]
             units = [self._units[n + shift] for n in own]
             parts = Counter(unit.first for unit in units)
             # A line that was joined from several is the edit's only if all of them are.

@@ -52,14 +52,20 @@ def events_about(
     def answer(view: View) -> tuple[list[TeamEvent], list[str]]:
         citing: list[tuple[Link, str]] = [("cites_turn", e) for name in locators for e in view.citing(name)]
         strongest: dict[str, Link] = {}
-        for link, event_id in sorted([*citing, *links], key=lambda pair: (_STRONGEST_FIRST.index(pair[0]), pair)):
+        for link, event_id in sorted(
+            [*citing, *links], key=lambda pair: (_STRONGEST_FIRST.index(pair[0]), pair)
+        ):
             strongest.setdefault(event_id, link)
         events = filter(is_readable, load_all(access.space, view, list(strongest)[:_EVENTS_MAX]))
-        found = [_described(e, strongest[e.id], lambda ids: load_all(access.space, view, ids)) for e in events]
+        found = [
+            _described(e, strongest[e.id], lambda ids: load_all(access.space, view, ids)) for e in events
+        ]
         found.sort(key=lambda event: event.time, reverse=True)
         found.sort(key=lambda event: (event.link == "recorded_at_commit", not event.in_force))
         more = len(strongest) - _EVENTS_MAX
-        return found, [f"{count(more, 'more team event')} left out. Ask about fewer lines."] if more > 0 else []
+        return found, [
+            f"{count(more, 'more team event')} left out. Ask about fewer lines."
+        ] if more > 0 else []
 
     return access.ask(answer)
 
@@ -81,7 +87,11 @@ def _described(event: Event, link: Link, load: Callable[[list[str]], list[Event]
         standing=standing,
         superseded_by=event.superseded_by,
         cited=[
-            Cited(words.locator, words.role and one_line(words.role, 32), opening(words.text, _CITED_BYTES_MAX)[0])
+            Cited(
+                words.locator,
+                words.role and one_line(words.role, 32),
+                opening(words.text, _CITED_BYTES_MAX)[0],
+            )
             for words in event.citations
             if words.state == "pinned"
         ],

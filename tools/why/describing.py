@@ -77,13 +77,19 @@ class Part:
 
     def _turn(self, credited: dict[Line, Credit]) -> Turn:
         edit = _main_edit(credited)
-        turn = Turn(self._id(edit.call), timestamp(edit.time_ms or None), self._model(edit), ranges_of(credited))
+        turn = Turn(
+            self._id(edit.call), timestamp(edit.time_ms or None), self._model(edit), ranges_of(credited)
+        )
         try:
             # The index only says where to look. This fails unless the archive still holds the edit.
             read_action(self._view, edit.deed, Edit)
             for name, span in self._around.of(edit.call)._asdict().items():
                 if span and self._edits.may_show(span):
-                    setattr(turn, name, Quotation(self._id(span), *opening(self._view.seen(span), _QUOTED_BYTES_MAX)))
+                    setattr(
+                        turn,
+                        name,
+                        Quotation(self._id(span), *opening(self._view.seen(span), _QUOTED_BYTES_MAX)),
+                    )
         except Damaged:
             self.is_damaged = True
         return turn
@@ -91,10 +97,14 @@ class Part:
     def _edit_ground(self, first: Done) -> Ground:
         credits = self._credited.values()
         calls = len({credit.edit.call.id for credit in credits})
-        verb = " and ".join(sorted({"removed" if line.is_removed else "wrote" for line in self._credited})[::-1])
+        verb = " and ".join(
+            sorted({"removed" if line.is_removed else "wrote" for line in self._credited})[::-1]
+        )
         lines = "this line" if len(credits) == 1 else f"these {len(credits):,} lines"
         when = ", before the commit" if all(credit.commit for credit in credits) else ""
-        return Ground("edit", f"{count(calls, 'successful edit')} {verb} {lines}{when}.", self._id(first.call))
+        return Ground(
+            "edit", f"{count(calls, 'successful edit')} {verb} {lines}{when}.", self._id(first.call)
+        )
 
     def _commit_ground(self, made: Committing) -> Ground:
         detail = "It made the commit"
@@ -103,7 +113,9 @@ class Part:
 
     def _model(self, edit: Done) -> str | None:
         settings = (edit.call.setting, self._view.thread(edit.call.thread).setting, self.thread.setting)
-        return next((one_line(mask(name), 100) for s in settings if (name := self._view.setting(s).model)), None)
+        return next(
+            (one_line(mask(name), 100) for s in settings if (name := self._view.setting(s).model)), None
+        )
 
     def _id(self, span: Span) -> str:
         return str(self._view.locator(span))

@@ -139,5 +139,8 @@ class Edits:
         names = {self._repository.folder.name, (self._repository.identity or "").rpartition("/")[2]}
         steps = normal_path(project.folder).casefold().split("/")
         return any(
-            re.match(rf"{re.escape(name.casefold())}(?![a-z])", step) for name in names if name for step in steps
+            re.match(rf"{re.escape(name.casefold())}(?![a-z])", step)
+            for name in names
+            if name
+            for step in steps
         )

@@ -115,7 +115,9 @@ class Git:
             facts = {key: value for key, _, value in (line.partition(" ") for line in rest)}
             described[full_hash] |= facts
             commit, source = self._described(full_hash, described[full_hash]), _unquoted(name)
-            blamed = found.setdefault((full_hash, source), Blamed(commit, source, "previous" not in facts, {}))
+            blamed = found.setdefault(
+                (full_hash, source), Blamed(commit, source, "previous" not in facts, {})
+            )
             for step in range(int(count)):
                 blamed.numbers.setdefault(int(then) + step, []).append(int(now) + step)
         return list(found.values())
@@ -150,7 +152,9 @@ class Git:
         if not full_hash.strip("0"):
             return None
         times = (1000 * int(facts[f"{who}-time"]) for who in ("author", "committer"))
-        return Commit(full_hash, facts["author"], facts["summary"], next(times), next(times), full_hash in self.cut_off)
+        return Commit(
+            full_hash, facts["author"], facts["summary"], next(times), next(times), full_hash in self.cut_off
+        )
 
     def _run(self, *arguments: str, given: Iterable[str] = ()) -> bytes:
         done = self._start(*arguments, given=given)
@@ -200,4 +204,6 @@ def _text(output: bytes) -> str:
 
 
 def _refusal(done: subprocess.CompletedProcess[bytes]) -> UsageError:
-    return UsageError(f"git cannot answer: {' '.join(_text(done.stderr).split()).removeprefix('fatal: ')[:400]}")
+    return UsageError(
+        f"git cannot answer: {' '.join(_text(done.stderr).split()).removeprefix('fatal: ')[:400]}"
+    )

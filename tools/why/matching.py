@@ -67,7 +67,9 @@ def credits(edits: Edits, git: Git, change: Change) -> dict[Line, Credit]:
 def committing(edits: Edits, commit: Commit) -> list[Committing]:
     found = [Committing(command, True) for command in edits.commits_named(commit.hash)]
     for command in edits.commits_between(commit.authored_ms, commit.authored_ms + _COMMAND_MS_MAX):
-        if not commit.hash.startswith(command.deed.row.name) and _is_in_time(command, commit, as_authored=True):
+        if not commit.hash.startswith(command.deed.row.name) and _is_in_time(
+            command, commit, as_authored=True
+        ):
             with suppress(Damaged):
                 printed = read_action(edits.view, command.deed, actions.Commit)
                 found += [Committing(command, False)] if printed and printed.subject == commit.subject else []
@@ -128,7 +130,9 @@ def _of_renamed_files(edits: Edits, git: Git, change: Change, rest: list[int]) -
         and (commit or not os.path.exists(edit.path))
     }
     for path in sorted(gone):
-        history = [e for e in edits.to_file(path.rpartition("/")[2]) if e.path == path and _is_in_time(e, commit)]
+        history = [
+            e for e in edits.to_file(path.rpartition("/")[2]) if e.path == path and _is_in_time(e, commit)
+        ]
         found = list(_candidates(edits, change, history))
         if any(candidate.run.weight >= _STRONG and candidate.share >= _MOST for candidate in found):
             yield from (candidate._replace(doubts=candidate.doubts | {"renamed"}) for candidate in found)
@@ -136,7 +140,9 @@ def _of_renamed_files(edits: Edits, git: Git, change: Change, rest: list[int]) -
 
 def _choose(change: Change, candidates: list[_Candidate]) -> dict[int, Credit]:
     proven = {c.edit.conversation.id for c in candidates if _is_strong(c.run)}
-    continued = {c.edit.conversation.id for c in candidates if c.run.weight >= _ENOUGH and "overwrote" not in c.doubts}
+    continued = {
+        c.edit.conversation.id for c in candidates if c.run.weight >= _ENOUGH and "overwrote" not in c.doubts
+    }
     rivals: dict[int, list[_Candidate]] = defaultdict(list)
     for candidate in candidates:
         own = candidate.edit.conversation.id
@@ -147,7 +153,12 @@ def _choose(change: Change, candidates: list[_Candidate]) -> dict[int, Credit]:
     def rank(candidate: _Candidate) -> tuple[object, ...]:
         # A later edit is behind a commit only if that was amended or squashed.
         is_early = _is_in_time(candidate.edit, change.commit, as_authored=True)
-        return "overwrote" not in candidate.doubts, is_early, _is_strong(candidate.run), candidate.edit.precedence
+        return (
+            "overwrote" not in candidate.doubts,
+            is_early,
+            _is_strong(candidate.run),
+            candidate.edit.precedence,
+        )
 
     chosen = {index: max(found, key=rank) for index, found in rivals.items() if found}
     few: frozenset[Doubt] = frozenset(["few_lines"])

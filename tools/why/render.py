@@ -44,8 +44,12 @@ class Block(NamedTuple):
 def rows(result: Why) -> Iterator[Row]:
     yield Row("heading", heading(result))
     for commit in result.commits[:_COMMITS_MAX]:
-        yield Row("detail", f'Commit {commit.hash[:10]} "{commit.subject}", {commit.author}, {day(commit.time)}')
-        if commit.made_in and not any(c.session_id == commit.made_in.session_id for c in result.conversations):
+        yield Row(
+            "detail", f'Commit {commit.hash[:10]} "{commit.subject}", {commit.author}, {day(commit.time)}'
+        )
+        if commit.made_in and not any(
+            c.session_id == commit.made_in.session_id for c in result.conversations
+        ):
             made = commit.made_in
             yield Row("detail", f'  made in "{made.title}", whose edits do not match: {made.evidence_id}')
     if more := len(result.commits[_COMMITS_MAX:]):
@@ -57,7 +61,10 @@ def rows(result: Why) -> Iterator[Row]:
         for turn in conversation.turns:
             yield from _turn_rows(turn, result, is_alone=len(conversation.turns) == 1)
         if conversation.turns_omitted:
-            yield Row("detail", f"  Not quoted: {count(conversation.turns_omitted, 'more turn')}. Ask about fewer lines.")
+            yield Row(
+                "detail",
+                f"  Not quoted: {count(conversation.turns_omitted, 'more turn')}. Ask about fewer lines.",
+            )
     yield from closing_rows(result)
 
 
@@ -111,7 +118,13 @@ def ranges_text(ranges: list[Lines], result: Why) -> str:
     else:
         names = [str(r.start) if r.start == r.end else f"{r.start}-{r.end}" for r in ranges]
     more = f" and {len(names) - _RANGES_MAX} more" if names[_RANGES_MAX:] else ""
-    noun = "in" if result.target.kind == "commit" else "line" if "".join(names).isdigit() and not names[1:] else "lines"
+    noun = (
+        "in"
+        if result.target.kind == "commit"
+        else "line"
+        if "".join(names).isdigit() and not names[1:]
+        else "lines"
+    )
     return f"{noun} {', '.join(names[:_RANGES_MAX])}{more}"
 
 
@@ -134,7 +147,9 @@ def _turn_rows(turn: Turn, result: Why, *, is_alone: bool) -> Iterator[Row]:
 
 def _event_rows(event: TeamEvent, result: Why) -> Iterator[Row]:
     yield Row("heading", f'Team {event.event_type}, {event.standing}: "{event.title}"')
-    yield Row("detail", f"  Event {event.event_id[:8]}, {event.actor}, {day(event.time)}; {LINKS[event.link]}")
+    yield Row(
+        "detail", f"  Event {event.event_id[:8]}, {event.actor}, {day(event.time)}; {LINKS[event.link]}"
+    )
     if event.summary and event.summary != event.title:
         yield Row("quotation", event.summary)
     quoted = {q.evidence_id for c in result.conversations for t in c.turns for q in t.quotations().values()}

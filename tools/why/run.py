@@ -84,8 +84,12 @@ def _history(view: View, coverage: Coverage, subject: Subject) -> _History:
         Part(edits, credited, [one for c in _commits_of(credited) for one in made.get(c, ())])
         for credited in by_conversation.values()
     ]
-    conversations = sorted((part.described() for part in parts), key=lambda c: (c.time or "", c.session_id))[::-1]
-    conversations.sort(key=lambda conversation: (conversation.lines_matched, conversation.confidence == "high"), reverse=True)
+    conversations = sorted((part.described() for part in parts), key=lambda c: (c.time or "", c.session_id))[
+        ::-1
+    ]
+    conversations.sort(
+        key=lambda conversation: (conversation.lines_matched, conversation.confidence == "high"), reverse=True
+    )
     gaps = coverage_gaps(Scope(view, edits.places), coverage)
     if damaged := sum(part.is_damaged for part in parts):
         gaps.append(f"The archive of {count(damaged, 'conversation')} is damaged. Run `memkit fsck`.")
@@ -125,7 +129,11 @@ def _shown(text: list[str], numbers: range) -> list[str]:
     for number, line in enumerate(near, first + 1):
         end = start + len(line)
         if number in numbers:
-            own = [Secret(max(a, start) - start, min(b, end) - start, kind) for a, b, kind in secrets if a < end and start < b]
+            own = [
+                Secret(max(a, start) - start, min(b, end) - start, kind)
+                for a, b, kind in secrets
+                if a < end and start < b
+            ]
             shown.append(printable(mask(line, own)))
         start = end + 1
     return shown

@@ -126,7 +126,9 @@ def lines_of(content: bytes) -> list[str] | None:
 def _commit_subject(repository: Repository, git: Git, full_hash: str) -> Subject:
     commit, parent = git.commit(full_hash)
     if commit.is_cut_off:
-        raise UsageError(f"this shallow clone ends at {full_hash[:10]}, so its changes are unknown. {_UNSHALLOW}")
+        raise UsageError(
+            f"this shallow clone ends at {full_hash[:10]}, so its changes are unknown. {_UNSHALLOW}"
+        )
     subject = Subject("commit", repository, git, full_hash, [commit])
     diffs = [diff for diff in git.diff(full_hash, parent) if diff.added or diff.removed]
     kept = diffs[:_FILES_MAX]

@@ -96,7 +96,9 @@ def _ending(result: "Why") -> Iterator[str]:
     if not sys.stdout.isatty():
         yield f"\n{verdict('why', result.outcome, result.conclusive)} {result.meaning}"
     elif result.conversations and result.target.kind != "file":
-        yield click.style("\nThese are quotations, which need not be the reason. `memkit show LOCATOR` has more.", dim=True)
+        yield click.style(
+            "\nThese are quotations, which need not be the reason. `memkit show LOCATOR` has more.", dim=True
+        )
 
 
 def _styled(rows: Iterable["Row"]) -> Iterator[str]:
@@ -108,4 +110,6 @@ def _styled(rows: Iterable["Row"]) -> Iterator[str]:
             yield "\n".join(f"    > {line}" for line in lines[:_QUOTED_LINES_MAX]) + cut
         else:
             colour = "red" if kind == "warning" else None
-            yield text and click.style(text, bold=kind == "heading" or None, dim=kind == "detail" or None, fg=colour)
+            yield text and click.style(
+                text, bold=kind == "heading" or None, dim=kind == "detail" or None, fg=colour
+            )
