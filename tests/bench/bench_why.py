@@ -86,9 +86,8 @@ def lines(store, repo, samples=200):
     print(f"{samples} random lines, {found} traced")
     for name, taken in times.items():
         cuts = statistics.quantiles(taken, n=20)
-        print(
-            f"  {name}: median {1000 * cuts[9]:.0f} ms, p95 {1000 * cuts[18]:.0f}, most {1000 * max(taken):.0f}"
-        )
+        median, p95, most = (round(1000 * seconds) for seconds in (cuts[9], cuts[18], max(taken)))
+        print(f"  {name}: median {median} ms, p95 {p95}, most {most}")
 
 
 def index_size(store, data):

@@ -7,6 +7,7 @@ from msgspec import UNSET, UnsetType
 from memkit.tools.history.results import Result
 
 Confidence = Literal["high", "medium"]
+Outcome = Literal["found", "no_conversation", "inconclusive"]
 
 
 class Target(Result, omit_defaults=True):
@@ -115,7 +116,7 @@ class TeamEvent(Result):
 
 
 class Why(Result, kw_only=True):
-    outcome: Literal["found", "no_conversation", "inconclusive"]
+    outcome: Outcome
     conclusive: bool
     meaning: str
     target: Target
@@ -129,6 +130,6 @@ class Why(Result, kw_only=True):
     # The lines of a file that were asked about, masked.
     text: list[str] | UnsetType = UNSET
     # Those of them that no commit has yet.
-    uncommitted: list[Lines] = []
+    uncommitted: list[Lines]
 
     not_in_json: ClassVar = ("text",)

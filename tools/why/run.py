@@ -21,7 +21,7 @@ from memkit.tools.why.edits import Edits
 from memkit.tools.why.git import Commit
 from memkit.tools.why.matching import Committing, Credit, committing, credits
 from memkit.tools.why.request import WhyRequest
-from memkit.tools.why.results import CommitFacts, Committer, Conversation, Target, Why
+from memkit.tools.why.results import CommitFacts, Committer, Conversation, Outcome, Target, Why
 from memkit.tools.why.subject import Change, Line, Subject, find_subject
 
 _SECRET_LINES_MAX = 120
@@ -52,7 +52,8 @@ def explained(store: Store, subject: Subject) -> Why:
         events, warnings = events_about(store, subject, history.former_hashes, history.locators)
     except (MemkitError, OSError) as error:
         events, warnings = [], [f"Team memory could not be read: {explain(error)}"]
-    outcome = "found" if history.conversations else "inconclusive" if history.gaps else "no_conversation"
+    unfound: Outcome = "inconclusive" if history.gaps else "no_conversation"
+    outcome: Outcome = "found" if history.conversations else unfound
     numbers = subject.numbers
     target = Target(subject.kind, shown_path(subject.path) or None, revision=subject.revision)
     target.start, target.end = (numbers[0], numbers[-1]) if numbers else (None, None)

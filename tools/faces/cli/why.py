@@ -1,3 +1,4 @@
+import shlex
 import shutil
 import sys
 import textwrap
@@ -79,13 +80,15 @@ def _file_lines(result: "Why") -> Iterator[str]:
             about = f"{name} {render.day(conversation.time)} {one_line(conversation.title, _TITLE_COLUMNS)}"
         for number, line in enumerate(text, first):
             margin = f"{about if number == first else name:<{width}} {number:>{digits}}"
-            yield f"{click.style(margin, fg='yellow' if conversation else None, dim=not conversation)} | {line}".rstrip()
+            margin = click.style(margin, fg="yellow" if conversation else None, dim=not conversation)
+            yield f"{margin} | {line}".rstrip()
     yield from _styled([render.Row("plain"), render.Row("heading", render.heading(result))])
     for conversation in result.conversations:
         yield from _styled([render.Row("plain"), *render.conversation_rows(conversation, result)])
     yield from _styled(render.closing_rows(result))
     if result.conversations:
-        yield f"\nTo read what was said: memkit why {result.target.path}:{result.conversations[0].lines[0].start}"
+        example = f"{result.target.path}:{result.conversations[0].lines[0].start}"
+        yield f"\nTo read what was said: memkit why {shlex.quote(example)}"
     yield from _ending(result)
 
 
