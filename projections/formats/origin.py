@@ -5,6 +5,7 @@ with the name of the member. A `head` is the first megabyte of a file.
 """
 
 import json
+import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -134,6 +135,10 @@ class Origin:
     def owner_of(self, path: str) -> str | None:
         """The main transcript that a side file, a card or a subagent's file belongs to, if its path tells."""
         return None
+
+    def side_folder(self, path: str) -> str:
+        """Where a main transcript's side files and subagents lie."""
+        return posixpath.splitext(path)[0]
 
     def session_in(self, path: str) -> str:
         """The id of the session that a main transcript is named after."""

@@ -36,6 +36,9 @@ class Qwen(Origin):
     def owner_of(self, path: str) -> str | None:
         return f"{found[1] or ''}chats/{found[2]}.jsonl" if (found := _SUBAGENT.match(path)) else None
 
+    def side_folder(self, path: str) -> str:
+        return f"{path.rpartition('chats/')[0]}subagents/{stem_of(path)}"
+
     def reader(self, path: str, state: bytes | None = None) -> Reader:
         return QwenReader(path, state)
 

@@ -1,4 +1,4 @@
-"""OMP, Gemini CLI and OpenCode, driven like the clients in test_real_clients.py.
+"""OMP, Gemini CLI, OpenCode 1, Qwen Code and Cline, driven like the clients in test_real_clients.py.
 
 They take minutes to install, so `ci/verify` leaves them out. To run them:
 
@@ -11,8 +11,9 @@ import shutil
 
 import pytest
 
+from support.job import PROMPT, assert_job_is_read, job
 from support.journal import remember
-from support.real_clients import PI_MODELS, TOOLS, URL, RealClients
+from support.real_clients import OPENCODE_CONFIG, PI_MODELS, TOOLS, URL, RealClients
 
 pytestmark = pytest.mark.full
 
@@ -29,22 +30,13 @@ GEMINI_SETTINGS = {
     "privacy": {"usageStatisticsEnabled": False},
     "general": {"enableAutoUpdate": False},
 }
-PROVIDER = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": f"{URL}/v1", "apiKey": "dummy"}}
-OPENCODE_CONFIG = {
-    "model": "mock/mock-1",
-    "enabled_providers": ["mock"],
-    "share": "disabled",
-    "provider": {"mock": PROVIDER | {"models": {"mock-1": {}}}},
-}
 ENVIRONMENT = {
     "GEMINI_API_KEY": "dummy",
     "GOOGLE_GEMINI_BASE_URL": URL,
     "GEMINI_CLI_TRUST_WORKSPACE": "true",
-    "npm_config_offline": "true",
-    **{
-        f"OPENCODE_DISABLE_{name}": "1"
-        for name in ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
-    },
+    "OPENAI_BASE_URL": f"{URL}/v1",
+    "OPENAI_API_KEY": "dummy",
+    "OPENAI_MODEL": "mock-1",
 }
 QUERY = {"query": "cents"}
 # Each client's command, how it calls a tool, its option to go on, and its transcripts.
@@ -75,9 +67,10 @@ def shop(machine):
 @pytest.fixture
 def clients(machine):
     clients = RealClients(machine)
-    clients.env |= ENVIRONMENT | {
-        "PATH": f"{TOOLS / 'other-clients/node_modules/.bin'}:{clients.env['PATH']}"
-    }
+    folders = [f"{TOOLS}/{name}/node_modules/.bin" for name in ("other-clients", "qwen-cline")]
+    clients.env |= ENVIRONMENT | {"PATH": ":".join([*folders, clients.env["PATH"]])}
+    clients.write(".qwen/settings.json", {"security": {"auth": {"selectedType": "openai"}}})
+    (machine.home / ".cline/data").mkdir(parents=True)
     clients.write(".omp/agent/models.yml", PI_MODELS)
     clients.write(".omp/agent/config.yml", OMP_CONFIG)
     clients.write(".gemini/settings.json", GEMINI_SETTINGS)
@@ -127,7 +120,7 @@ def test_omp_is_briefed_again_after_compaction_without_an_extra_turn(machine, cl
     assert seen.count("Prices are whole cents") == 1
 
 
-def test_opencode_calls_a_tool_and_its_conversation_is_found(machine, clients, shop):
+def test_opencode_1_calls_a_tool_and_its_conversation_is_found(machine, clients, shop):
     decision = remember(machine, shop, "decision", "Prices are whole cents")
     prompt, call = (
         "The gate code is tangerine-walrus",
@@ -137,3 +130,36 @@ def test_opencode_calls_a_tool_and_its_conversation_is_found(machine, clients, s
     assert decision in json.dumps(run.requests)
     assert "Search earlier agent conversations" in json.dumps(run.requests), "the skill is offered"
     assert machine.json("recall", "tangerine-walrus")["candidates"][0]["sourceOrigin"] == "opencode"
+
+
+def test_qwen_is_briefed_does_a_job_hears_a_correction_and_resumes_after_restore(machine, clients, shop):
+    decision = remember(machine, shop, "decision", "Prices are whole cents")
+    first = clients.run(shop, "qwen", "--yolo", "-p", PROMPT, prompt=PROMPT, calls=job("qwen", shop))
+    assert first.seen().count(decision) == 2, "once in the brief, once from the tool"
+    assert "Search earlier agent conversations" in json.dumps(first.requests), "the skill is offered"
+    shutil.rmtree(machine.home / ".qwen/projects")
+    session = assert_job_is_read(machine, "qwen", shop)
+
+    options = shlex.split(machine.json("restore", session)["command"])[4:]
+    remember(machine, shop, "correction", "Prices are whole mills", supersedes_id=decision)
+    second = clients.run(shop, "qwen", "--yolo", *options, "-p", "Carry on").seen(0)
+    assert PROMPT in second
+    assert second.count("correction: Prices are whole mills") == second.count("brief of the project") == 1
+    assert machine.json("recall", '"whole mills"', code=None)["candidates"] == [], "memory is not evidence"
+
+
+def test_cline_does_a_job_and_finds_its_conversation_after_restore(machine, clients, shop):
+    decision = remember(machine, shop, "decision", "Prices are whole cents")
+    model = ["--apikey", "dummy", "--modelid", "mock-1", "--baseurl", f"{URL}/v1"]
+    clients.run(shop, "cline", "auth", "--provider", "openai-compatible", *model)
+    first = clients.run(shop, "cline", PROMPT, prompt=PROMPT, calls=job("cline", shop))
+    assert decision in first.seen()
+    assert "Available skills: memkit" in json.dumps(first.requests)
+    session = assert_job_is_read(machine, "cline", shop)
+
+    for folder in ("sessions", "db"):
+        shutil.rmtree(machine.home / ".cline/data" / folder)
+    *_, name = shlex.split(machine.json("restore", session)["command"])
+    # Cline resumes a conversation only on a terminal. This reads it the same way.
+    clients.run(shop, "cline", "history", "export", name, "--output", "told.html")
+    assert PROMPT in (shop / "told.html").read_text()

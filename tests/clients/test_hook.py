@@ -16,6 +16,7 @@ from memkit.tools.faces.hook.brief import brief_text
 from memkit.tools.team.briefing import briefing
 from support.journal import remember
 from support.machine import MEMKIT
+from support.more_clients import TRANSCRIPTS, add_more_samples
 
 SESSION = "54a08472-e0fd-4ad4-bb61-44a8ad95f746"
 
@@ -109,6 +110,24 @@ def test_the_events_of_cursor_and_vs_code_are_harmless(machine, shop):
     assert archived(machine) == {}
 
 
+@pytest.mark.parametrize("client", ["copilot-cli", "qwen"])
+def test_a_client_that_drops_the_brief_on_resuming_is_briefed_again(machine, shop, client):
+    def told(name, **fields):
+        event = json.dumps({"hook_event_name": name, "session_id": "1", "cwd": str(shop), **fields})
+        output = json.loads(
+            machine.run("hook", stdin=event, env={"MEMKIT_HOOK_CLIENT": client}).stdout or "{}"
+        )
+        return (output.get("hookSpecificOutput", {}) if client == "qwen" else output).get("additionalContext")
+
+    remember(machine, shop, "decision", "Use Postgres")
+    assert all("Use Postgres" in told("SessionStart", source=source) for source in ("new", "resume"))
+    remember(machine, shop, "decision", "Use Redis")
+    if client == "qwen":
+        assert told("UserPromptSubmit", prompt="") is None, "a round of tool results"
+    news = told("UserPromptSubmit", prompt="Go on")
+    assert "Use Redis" in news and "Use Postgres" not in news
+
+
 def test_a_prompt_brings_only_what_others_recorded_since_and_only_once(machine, shop):
     first = remember(machine, shop, "decision", "Use Postgres")
     assert "Use Postgres" in hook(machine, "SessionStart", shop, source="startup")
@@ -199,6 +218,17 @@ def test_a_pause_archives_what_that_transcript_gained_and_indexes_nothing(machin
         assert sizes[transcript.name] == transcript.stat().st_size
     assert sorted(sizes) == [transcript.name, "agent-a1edb2826fadbe56e.jsonl"]
     assert not list(machine.store.glob("cache/*evidence*"))
+
+
+def test_a_pause_archives_a_card_and_subagents_that_lie_elsewhere(machine):
+    add_more_samples(machine)
+    copilot, qwen = (machine.home / TRANSCRIPTS[origin] for origin in ("copilot-cli", "qwen"))
+    helper = qwen.parents[1] / f"subagents/{qwen.stem}/agent-1.jsonl"
+    helper.parent.mkdir(parents=True)
+    shutil.copy(qwen, helper)
+    for transcript in (copilot, qwen):
+        hook(machine, "Stop", transcript_path=transcript)
+    assert set(archived(machine)) == {"events.jsonl", "workspace.yaml", qwen.name, helper.name}
 
 
 def test_an_excluded_project_and_a_file_outside_the_roots_are_not_archived(machine, transcript):

@@ -28,8 +28,11 @@ SETTINGS = {
     ".omp/agent/mcp.json": '{"mcpServers": {}}\n',
     ".gemini/settings.json": '\ufeff{\n\t// dark, please\n\t"theme": "dark"\n}\n',
     ".config/opencode/opencode.jsonc": '{\n  "share": "disabled", // never\n}\n',
+    ".copilot/mcp-config.json": '{"mcpServers": {"other": {"type": "local", "command": "x"}}}',
+    ".qwen/settings.json": OTHER_HOOK,
+    ".cline/data/settings/cline_mcp_settings.json": '{\n  "mcpServers": {}\n}',
 }
-ALL = ["claudeCode", "codex", "pi", "omp", "gemini", "opencode"]
+ALL = ["claudeCode", "codex", "pi", "omp", "gemini", "opencode", "copilotCli", "qwen", "cline"]
 
 
 @pytest.fixture
@@ -143,6 +146,20 @@ def test_a_foreign_entry_or_an_unreadable_file_stops_only_that_client(machine, h
     assert tree(home) == before
 
 
+def test_a_name_that_is_taken_in_a_clients_other_form_is_a_conflict(machine):
+    taken = {
+        ".config/opencode/opencode.json": {"mcp": {"servers": {"memkit": {"command": ["x"]}}}},
+        ".cline/data/settings/cline_mcp_settings.json": {"mcpServers": {"memkit": {"transport": {}}}},
+        ".copilot/hooks/memkit.json": {"version": 1, "hooks": {}},
+    }
+    for name, settings in taken.items():
+        write(machine.home / name, json.dumps(settings))
+    found = connect(machine, code=1)["registrations"]
+    assert [key for key in ALL if found[key] == "conflict"] == ["opencode", "copilotCli", "cline"]
+    assert "mcp.servers.memkit in" in states(machine)["opencode"].diagnosis
+    assert {name: read(machine.home / name) for name in taken} == taken
+
+
 def test_a_foreign_launcher_is_refused(machine, home):
     write(home / ".local/bin/memkit", "#!/bin/sh\necho another memkit\n")
     before = tree(home, but=())
@@ -153,8 +170,9 @@ def test_a_foreign_launcher_is_refused(machine, home):
 
 def test_the_clients_own_overrides_are_honoured_and_passed_on(machine):
     names = ["CLAUDE_CONFIG_DIR", "CODEX_HOME", "PI_CODING_AGENT_DIR", "GEMINI_CLI_HOME", "XDG_CONFIG_HOME"]
+    names += ["COPILOT_HOME", "QWEN_HOME", "CLINE_DIR"]
     env = {name: str(machine.home / "it's elsewhere" / name) for name in names}
-    clients = ["claude-code", "codex", "pi", "omp", "gemini", "opencode"]
+    clients = ["claude-code", "codex", "pi", "omp", "gemini", "opencode", "copilot-cli", "qwen", "cline"]
     result = connect(machine, *(f"--client={name}" for name in clients), env=env)
     assert result["registrations"] == dict.fromkeys(ALL, "exact")
     elsewhere = machine.home / "it's elsewhere"

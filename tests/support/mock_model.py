@@ -2,7 +2,8 @@
 
 Start it inside a new network namespace. SCRIPT is JSON: the `prompt`, and `calls`, the tool calls with
 which the model answers it before it says "Done.". In a call, `{locator}` stands for the first locator
-in the newest tool result. Every request is appended to LOG.
+in the newest tool result. One with `until` is repeated until the conversation holds that text.
+Every request is appended to LOG.
 """
 
 import json
@@ -106,13 +107,16 @@ class Model(BaseHTTPRequestHandler):
 
     def next_call(self, request):
         script, said = self.server.script, json.dumps(conversation(request))
+        while script["calls"] and script["calls"][0].get("until", "\0") in said:
+            script["calls"].pop(0)
         # Requests for a title or a summary come in between, and offer no tools.
         offers_tools = request.get("tools") or "additional_tools" in said
         if not (script["calls"] and offers_tools and script["prompt"] in said):
             return None
         results = [text for text in map(json.dumps, conversation(request)) if LOCATOR.search(text)]
         locator = LOCATOR.search(results[-1])[0] if results else "no locator was returned"
-        return json.loads(json.dumps(script["calls"].pop(0)).replace("{locator}", locator))
+        call = script["calls"][0] if "until" in script["calls"][0] else script["calls"].pop(0)
+        return json.loads(json.dumps(call).replace("{locator}", locator))
 
     def log_message(self, *_):
         pass

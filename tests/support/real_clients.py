@@ -13,7 +13,12 @@ from support.machine import CHECKOUT
 
 TOOLS = CHECKOUT / ".venv/tools"
 URL = f"http://127.0.0.1:{mock_model.PORT}"
-PATH = [TOOLS / "clients/node_modules/.bin", TOOLS / "node/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"]
+PATH = [
+    TOOLS / "clients/node_modules/.bin",
+    TOOLS / "copilot-opencode/node_modules/.bin",
+    *TOOLS.glob("copilot-opencode/node_modules/@opencode/*/bin"),
+    *(TOOLS / "node/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"),
+]
 
 ENVIRONMENT = {
     "ANTHROPIC_BASE_URL": URL,
@@ -24,6 +29,15 @@ ENVIRONMENT = {
     "MOCK_KEY": "dummy",
     "PI_OFFLINE": "1",
     "PI_TELEMETRY": "0",
+    "COPILOT_OFFLINE": "true",
+    "COPILOT_PROVIDER_BASE_URL": f"{URL}/v1",
+    "COPILOT_PROVIDER_API_KEY": "dummy",
+    "COPILOT_MODEL": "mock-1",
+    "npm_config_offline": "true",
+    **{
+        f"OPENCODE_DISABLE_{name}": "1"
+        for name in ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
+    },
 }
 CODEX_CONFIG = f"""\
 # Offline, against the scripted model.
@@ -51,6 +65,13 @@ PI_MODELS = {
     "providers": {"mock": {"baseUrl": URL, "api": "anthropic-messages", "apiKey": "dummy", "models": [MODEL]}}
 }
 PI_SETTINGS = {"defaultProvider": "mock", "defaultModel": "mock-1"}
+PROVIDER = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": f"{URL}/v1", "apiKey": "dummy"}}
+OPENCODE_CONFIG = {
+    "model": "mock/mock-1",
+    "enabled_providers": ["mock"],
+    "share": "disabled",
+    "provider": {"mock": PROVIDER | {"models": {"mock-1": {}}}},
+}
 
 
 class Run(NamedTuple):

@@ -12,7 +12,7 @@ import msgspec
 
 from memkit.projections.archive import Archive
 from memkit.projections.formats.home import Root
-from memkit.projections.formats.registry import kindred
+from memkit.projections.formats.registry import kindred, origin_named
 from memkit.projections.rules import Rules
 from memkit.store import cache_files
 from memkit.store.errors import Fault, Unreadable
@@ -243,10 +243,10 @@ def capture_transcript(store: Store, path: Path, wait_s: float | None = 0) -> To
 
 
 def _with_side_files(root: Root, transcript: Path) -> Iterator[LiveFile]:
-    side_files = (
-        Path(folder, name) for folder, _, names in os.walk(transcript.with_suffix("")) for name in names
-    )
-    for path in (transcript, *side_files):
+    origin, own = origin_named(root.origin), transcript.relative_to(root.folder).as_posix()
+    side_folder, card = Path(root.folder, origin.side_folder(own)), origin.card_of(own)
+    side_files = (Path(folder, name) for folder, _, names in os.walk(side_folder) for name in names)
+    for path in (transcript, *([Path(root.folder, card)] if card else []), *side_files):
         relative = path.relative_to(root.folder).as_posix()
         if may_be_transcript(root, relative) and not path.is_symlink():
             with suppress(OSError):

@@ -4,23 +4,30 @@ import json
 import os
 import shlex
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from memkit.store.errors import MemkitError
 from memkit.tools.clients.claude_code import legacy_settings
+from memkit.tools.clients.edits import Edits
 from memkit.tools.clients.ledger import Part, Registration
+from memkit.tools.clients.parts import lookup
 from memkit.tools.common.settings import xdg_dir
 
 # Codex gives a server almost no environment, and a client started from a desktop has little.
 _PASSED_ON = (
     *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "MEMKIT_AUTO_SOURCES", "CLAUDE_CONFIG_DIR", "CODEX_HOME"),
     *("PI_AGENT_DIR", "PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR", "PI_CONFIG_DIR", "OMP_PROFILE"),
-    "GEMINI_CLI_HOME",
+    *("GEMINI_CLI_HOME", "OPENCODE_DB", "COPILOT_HOME", "QWEN_HOME", "QWEN_RUNTIME_DIR"),
+    *("CLINE_DIR", "CLINE_DATA_DIR", "CLINE_SESSION_DATA_DIR"),
 )
 _EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact", "SessionEnd")
 # No SessionStart: Gemini CLI glues its text to the first prompt, then drops both on resuming.
 # No PreCompress: it fires before every request to the model, compression or not.
 _GEMINI_EVENTS = ("BeforeAgent", "AfterAgent", "SessionEnd")
+# Under these names Copilot CLI sends Claude Code's fields. Its SessionEnd names no transcript.
+_COPILOT_EVENTS = ("SessionStart", "UserPromptSubmit", "Stop", "PreCompact")
 # The most that Codex allows at the end of a session. A hook stops by itself before this.
 _HOOK_TIMEOUT_S = 3
 _DATA = Path(__file__).parent / "data"
@@ -50,6 +57,12 @@ class Client(NamedTuple):
                 return _override("PI_CODING_AGENT_DIR") or root / "agent"
             case "gemini":
                 return (_override("GEMINI_CLI_HOME") or home) / ".gemini"
+            case "copilot-cli":
+                return _override("COPILOT_HOME") or home / ".copilot"
+            case "qwen":
+                return _override("QWEN_HOME") or home / ".qwen"
+            case "cline":
+                return _override("CLINE_DATA_DIR") or (_override("CLINE_DIR") or home / ".cline") / "data"
             case _:
                 return xdg_dir("XDG_CONFIG_HOME", ".config") / "opencode"
 
@@ -71,6 +84,9 @@ CLIENTS = {
         Client("omp", "OMP", "omp", "omp"),
         Client("gemini", "Gemini CLI", "gemini", "gemini"),
         Client("opencode", "OpenCode", "opencode", "opencode"),
+        Client("copilot-cli", "Copilot CLI", "copilot", "copilotCli"),
+        Client("qwen", "Qwen Code", "qwen", "qwen"),
+        Client("cline", "Cline", "cline", "cline"),
     )
 }
 
@@ -79,8 +95,10 @@ def server_command(command: str, store: Path) -> list[str]:
     return [command, "--store", str(store), "serve", "--results", "text"]
 
 
-def hook_command(command: str, store: Path) -> list[str]:
-    settings = [f"{name}={value}" for name, value in _environment().items()]
+def hook_command(command: str, store: Path, client: str = "") -> list[str]:
+    """Name the `client` if its hooks differ from Claude Code's in a way that its events do not show."""
+    values = _environment() | ({"MEMKIT_HOOK_CLIENT": client} if client else {})
+    settings = [f"{name}={value}" for name, value in values.items()]
     return [*(["/usr/bin/env", *settings] if settings else []), command, "--store", str(store), "hook"]
 
 
@@ -119,12 +137,27 @@ def wanted_registration(
         case "gemini":
             parts = [_server(folder / "settings.json", "mcpServers", entry)]
             parts += _hooks(folder / "settings.json", _GEMINI_EVENTS, hook, _HOOK_TIMEOUT_S * 1000)
+        case "copilot-cli":
+            # `tools` says which are offered. It approves none.
+            parts = [
+                _server(folder / "mcp-config.json", "mcpServers", {"type": "local", **entry, "tools": ["*"]}),
+                _copilot_hooks(folder / "hooks/memkit.json", hook_command(command, store, client.name)),
+            ]
+        case "qwen":
+            file, hook = folder / "settings.json", hook_command(command, store, client.name)
+            # Newer versions count in seconds, but take 1000 or more for milliseconds.
+            parts = [_server(file, "mcpServers", entry), *_hooks(file, _EVENTS, hook, _HOOK_TIMEOUT_S * 1000)]
+        case "cline":
+            # No hooks: what they print does not reach the model, and they name no transcript.
+            file = _override("CLINE_MCP_SETTINGS_PATH") or folder / "settings/cline_mcp_settings.json"
+            parts = [_server(file, "mcpServers", entry)]
         case _:
             file = folder / (
                 "opencode.jsonc" if os.path.exists(folder / "opencode.jsonc") else "opencode.json"
             )
             environment = {"environment": entry["env"]} if "env" in entry else {}
-            parts = [_server(file, "mcp", {"type": "local", "command": serve, **environment})]
+            entry = {"type": "local", "command": serve, **environment}
+            parts = [Part("server", str(file), entry, _opencode_keys(file))]
     parts.append(Part("skill", str(skills / "memkit/SKILL.md"), (_DATA / "SKILL.md").read_text("utf-8")))
     return Registration(client.name, str(folder), str(store), command, parts)
 
@@ -136,6 +169,20 @@ def _server(file: Path, section: str, entry: dict[str, Any]) -> Part:
 def _hooks(file: Path, events: tuple[str, ...], command: list[str], timeout: int) -> list[Part]:
     handler = {"type": "command", "command": shlex.join(command), "timeout": timeout}
     return [Part("hook", str(file), handler, ("hooks", event)) for event in events]
+
+
+def _copilot_hooks(file: Path, command: list[str]) -> Part:
+    handler = {"type": "command", "bash": shlex.join(command), "timeoutSec": _HOOK_TIMEOUT_S}
+    hooks = {event: [handler] for event in _COPILOT_EVENTS}
+    return Part("hook", str(file), json.dumps({"version": 1, "hooks": hooks}, indent=2) + "\n")
+
+
+def _opencode_keys(file: Path) -> tuple[str, ...]:
+    """Both versions read `mcp.memkit`. Version 2 writes below `mcp.servers`, where the name may be taken."""
+    with suppress(MemkitError, OSError):
+        if lookup(Edits(), str(file), ("mcp", "servers", "memkit")) is not None:
+            return "mcp", "servers", "memkit"
+    return "mcp", "memkit"
 
 
 def _environment() -> dict[str, str]:

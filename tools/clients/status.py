@@ -97,12 +97,13 @@ def _held_back(edits: Edits, ledger: Ledger, registration: Registration) -> str:
     entry = parts.lookup(edits, server.file, server.keys)
     if entry.get("enabled") is False or entry.get("disabled") is True:
         return f"{describe(server)} is switched off."
-    for hook in (part for part in registration.parts if part.kind == "hook"):
+    hooks = [part for part in registration.parts if part.kind == "hook"]
+    for hook in hooks:
         if parts.lookup(edits, hook.file, ("disableAllHooks",)) is True:
             return f"disableAllHooks in {tilde(hook.file)} stops memkit's hooks."
         if registration.client == "codex" and not _is_trusted(edits, ledger, hook, server.file):
             return "Its hooks do not run until you trust them: start Codex and review them under /hooks."
-    events = {part.keys[-1] for part in registration.parts if part.kind == "hook"}
+    events = {hook.keys[-1] for hook in hooks if hook.keys}
     if registration.client == "claude-code" and (lacking := claude_code.EVENTS_SINCE.keys() - events):
         names = ", ".join(sorted(lacking))
         return f"It was too old for these hooks: {names}. Upgrade it, then run `memkit install`."

@@ -16,7 +16,7 @@ from memkit.tools.common.text import printable
 _APPROVALS = {
     "claude-code": "restart it, and approve memkit's tools when asked, or allow mcp__memkit in /permissions.",
     "codex": "restart it, trust memkit's hooks under /hooks, and approve its tools if asked.",
-    "gemini": "restart it, and approve memkit's tools when asked.",
+    **dict.fromkeys(("gemini", "copilot-cli", "qwen"), "restart it, and approve memkit's tools when asked."),
 }
 
 
@@ -64,7 +64,7 @@ def _detail(changes: list[Change]) -> str:
     part = changes[0].part
     if changes[0].action == "keep":
         return f": {'.'.join(part.keys) or 'this file'} is your own"
-    if part.kind == "hook":
+    if part.kind == "hook" and part.keys:
         return f": {', '.join(change.part.keys[-1] for change in changes)}"
     if part.kind == "setting":
         return f": {part.keys[0]} = {part.value}"

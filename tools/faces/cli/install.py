@@ -34,8 +34,9 @@ def command(
 ) -> None:
     """Connect memkit to your coding agents, and archive their history.
 
-    Finds Claude Code, Codex, Pi, OMP, Gemini CLI and OpenCode, shows what it will change, and asks.
-    Run it again to upgrade or repair. It grants no permission: it says what is left to approve.
+    Finds Claude Code, Codex, Pi, OMP, Gemini CLI, OpenCode, Copilot CLI, Qwen Code and Cline, shows
+    what it will change, and asks. Run it again to upgrade or repair. It grants no permission:
+    it says what is left to approve.
 
     \b
     Examples:

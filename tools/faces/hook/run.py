@@ -14,6 +14,7 @@ from memkit.store.store import Store
 from memkit.tools.api.opening import store_at
 from memkit.tools.common.caller import note_event
 from memkit.tools.common.settings import store_path
+from memkit.tools.faces.hook.dialects import common_form, injection
 
 # Clients allow a hook three seconds.
 _DEADLINE_S = 2
@@ -33,7 +34,7 @@ def run(store_option: str | None) -> None:
         signal.setitimer(signal.ITIMER_REAL, _DEADLINE_S)
         try:
             # Read first, or a client that is still writing would get a broken pipe.
-            event = _read_event()
+            event = common_form(_read_event())
             _answer(store_at(store_path(store_option)), event)
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
@@ -81,10 +82,9 @@ def _answer(store: Store, event: dict[str, Any]) -> None:
         from memkit.tools.faces.hook.inject import Conversation, forget, inject
 
         def send(text: str) -> None:
-            output = {"hookSpecificOutput": {"hookEventName": name, "additionalContext": text}}
             # Unbuffered, so that a closed pipe fails here and not at exit.
             with open(sys.stdout.fileno(), "w", encoding="utf-8", closefd=False) as out:
-                print(json.dumps(output, ensure_ascii=False), file=out)
+                print(json.dumps(injection(name, text), ensure_ascii=False), file=out)
 
         conversation = Conversation(field("session_id"), Path(os.path.abspath(field("cwd"))))
         if name == "PostCompact":

@@ -25,7 +25,7 @@ Offers = Callable[[Context], Mapping[str, Tool]]
 # Enough that slow calls leave room for quick ones. More would only share one interpreter, and add memory.
 _THREADS_MAX = 8
 _RESOURCE_NOT_FOUND = -32002
-_OTHER_CLIENTS = ("codex", "gemini", "opencode", "omp", "pi")
+_OTHER_CLIENTS = ("codex", "gemini", "opencode", "omp", "pi", "copilot", "qwen", "@cline")
 
 
 def make_server(
@@ -86,7 +86,9 @@ def _not_offered(name: str, offered: Mapping[str, Tool]) -> str:
 def _call(context: Context, arguments: dict[str, Any], claude_code: ClaudeCodeCaller) -> Call:
     handshake = context.session.client_params
     client = one_line(handshake.client_info.name, 120) if handshake else None
-    thread = ((context.params or {}).get("_meta") or {}).get("threadId")
+    meta = (context.params or {}).get("_meta") or {}
+    # Codex's key, then OpenCode 2's.
+    thread = meta.get("threadId", meta.get("ai.opencode/sessionID"))
     if not isinstance(thread, str):
         thread = claude_code.conversation() if context.request is None and _is_claude_code(client) else None
     return Call(arguments, client or None, one_line(thread or "", 256) or None)
