@@ -23,6 +23,8 @@ from memkit.projections.formats.actions import (
 from memkit.projections.formats.model import Entry
 from memkit.store.patterns import lazy
 
+WHOLE_LIST, UPDATE, PROSE = range(3)
+
 _MAY_COMMIT = lazy(r"commit|cherry-pick|revert|merge|rebase|\bgit\s+(?:am|ci?)\b")
 _PATH_CHARACTERS_MAX = 1024
 
@@ -41,7 +43,7 @@ class ActionRow(NamedTuple):
     # The last name of an edit's path.
     file: str | None = None
     # For an edit, the lines added. For an outcome, None if it succeeded, else its exit status or 0.
-    # For a command, whether it may commit. For a plan, whether it is an update.
+    # For a command, whether it may commit. For a plan, `WHOLE_LIST`, `UPDATE` or `PROSE`.
     value: int | None = None
     removed: int | None = None
     # An edit's lines, as `line_marks` packs them.
@@ -71,7 +73,8 @@ def rows_of(entry: Entry, actions: list[Action]) -> Iterator[tuple[Action, Actio
             case Command(text=content):
                 facts = [None, None, bool(_MAY_COMMIT.search(content))]
             case Plan():
-                facts, content = [None, None, action.is_update], repr(action)
+                form = UPDATE if action.is_update else PROSE if action.text else WHOLE_LIST
+                facts, content = [None, None, form], repr(action)
             case Commit(hash=name) | Delegation(name=name) | Overflow(name=name):
                 facts = [name]
             case Outcome():

@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import NamedTuple, TypeVar
 
 from memkit.projections.cache import Unusable
-from memkit.projections.evidence.action_rows import actions_of
+from memkit.projections.evidence.action_rows import UPDATE, actions_of
 from memkit.projections.evidence.catalogue import Catalogue
 from memkit.projections.evidence.line_marks import written_mark
 from memkit.projections.formats.actions import Action
@@ -55,7 +55,15 @@ def deeds_of(catalogue: Catalogue, threads: Iterable[int]) -> list[Deed]:
     """Oldest first."""
     select = "SELECT * FROM actions WHERE thread = ?"
     deeds = [deed for thread in threads for deed in _joined(catalogue.db.execute(select, (thread,)))]
-    return sorted(deeds, key=lambda deed: (deed.row.time_ms or 0, deed.row.arrival, deed.row.number))
+    return sorted(deeds, key=_moment)
+
+
+def edits_of(catalogue: Catalogue, threads: Iterable[int]) -> list[Deed]:
+    """The edits among `deeds_of`, without reading the rest."""
+    select = """SELECT * FROM actions WHERE thread = :thread
+        AND call IN (SELECT call FROM actions WHERE thread = :thread AND file NOT NULL)"""
+    deeds = (deed for thread in threads for deed in _joined(catalogue.db.execute(select, {"thread": thread})))
+    return sorted((deed for deed in deeds if deed.kind == "edit"), key=_moment)
 
 
 def edits_to(catalogue: Catalogue, file: str) -> list[Deed]:
@@ -83,6 +91,12 @@ def commits_between(catalogue: Catalogue, first_ms: int, last_ms: int) -> list[D
     return [deed for deed in found if deed.kind == "commit"]
 
 
+def edits_below(catalogue: Catalogue, folder: str) -> list[Deed]:
+    """The successful edits to files whose path holds `folder`, which ends with a slash."""
+    found = _of_calls(catalogue, "file NOT NULL AND instr('/' || name, ?)", folder)
+    return [deed for deed in found if deed.kind == "edit" and folder in f"/{deed.row.name}"]
+
+
 def read_action(catalogue: Catalogue, deed: Deed, kind: type[A]) -> A | None:
     """All of it, from checked bytes. None if its record has no text. Raises `Damaged`."""
     if deed.row.span is None:
@@ -98,6 +112,10 @@ def _of_calls(catalogue: Catalogue, where: str, *values: object) -> Iterator[Dee
     calls = f"SELECT DISTINCT thread, call FROM actions WHERE {where}"
     select = f"SELECT actions.* FROM ({calls}) AS calls CROSS JOIN actions USING (thread, call)"
     return _joined(catalogue.db.execute(select, values))
+
+
+def _moment(deed: Deed) -> tuple[int, int, int]:
+    return deed.row.time_ms or 0, deed.row.arrival, deed.row.number
 
 
 def _joined(rows: Iterable[tuple[object, ...]]) -> Iterator[Deed]:
@@ -121,7 +139,7 @@ def _of_call(rows: list[Row]) -> Iterator[Deed]:
     for row in rows:
         if row.kind == edits and outcome and not has_failed:
             yield Deed("edit", row, start.span, outcome)
-        elif row.kind == "command" or (row.kind == "plan" and not (has_failed and row.value)):
+        elif row.kind == "command" or (row.kind == "plan" and not (has_failed and row.value == UPDATE)):
             yield Deed(row.kind, row, start.span, outcome)
         elif row.kind == "commit" and any(r.kind == "command" and r.value for r in rows):
             yield Deed("commit", row, start.span, outcome)

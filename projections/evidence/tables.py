@@ -47,6 +47,7 @@ SQL = """
     );
     CREATE UNIQUE INDEX threads_by_session ON threads (session, origin, root, agent, side_file);
     CREATE INDEX threads_by_starter ON threads (started_by) WHERE started_by NOT NULL;
+    CREATE INDEX threads_by_original ON threads (forked_from) WHERE forked_from NOT NULL;
     CREATE TABLE titles (thread INTEGER PRIMARY KEY, title TEXT);
     CREATE TABLE thread_strands (thread INT, strand INT, PRIMARY KEY (thread, strand)) WITHOUT ROWID;
     CREATE INDEX threads_by_strand ON thread_strands (strand);

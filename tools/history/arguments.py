@@ -19,6 +19,8 @@ else:
 Order = Literal["relevance", "newest", "oldest"]
 Moment = Annotated[datetime, Meta(tz=True)]
 
+_NAME_CHARACTERS_MAX = 2048
+
 
 class _HistoryRequest(Request, forbid_unknown_fields=True):
     @staticmethod
@@ -58,6 +60,33 @@ class RecallRequest(_HistoryRequest):
 
     def __post_init__(self) -> None:
         self.project, self.session_id = (name and name.strip() for name in (self.project, self.session_id))
+
+
+class SessionsRequest(_HistoryRequest):
+    """With `session_id` it asks for that conversation, and `limit` counts turns."""
+
+    session_id: Annotated[str, Meta(description='An id, its start, or "current"')] | None = None
+    turn: Annotated[int, Meta(description="First to read; -1 is the last")] | None = None
+    project: str | None = None
+    branch: str | None = None
+    file: str | None = None
+    source_origin: str | None = None
+    after: Moment | None = None
+    before: Moment | None = None
+    limit: Annotated[int, Meta(ge=1)] = 10
+    offset: Annotated[int, Meta(ge=0)] = 0
+
+    def __post_init__(self) -> None:
+        for name in ("session_id", "project", "branch", "file", "source_origin"):
+            if len(getattr(self, name) or "") > _NAME_CHARACTERS_MAX:
+                raise UsageError(f"{name!r} is longer than {_NAME_CHARACTERS_MAX} characters.")
+        if self.source_origin not in (None, *ORIGINS):
+            raise UsageError(f"'source_origin' must be one of {', '.join(ORIGINS)}.")
+        if self.turn is not None and self.session_id is None:
+            raise UsageError("'turn' needs a 'session_id'. To page the list, use 'offset'.")
+        for name in ("project", "branch", "file", "source_origin", "after", "before", "offset"):
+            if self.session_id and getattr(self, name):
+                raise UsageError(f"{name!r} is for the list. A 'session_id' is paged by 'turn' and 'limit'.")
 
 
 class InspectRequest(_HistoryRequest):

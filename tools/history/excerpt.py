@@ -9,6 +9,7 @@ from memkit.tools.common.text import cut_to_bytes, printable
 EXCERPT_BYTES_MAX = 1024
 # Longer than any secret, private keys included.
 _MASK_MARGIN = 32 * 1024
+_GAP = " […] "
 
 
 def excerpt(
@@ -65,6 +66,26 @@ def page(text: str, offset: int, bytes_max: int, *, raw: bool = False) -> tuple[
 
 def opening(text: str, bytes_max: int) -> tuple[str, int]:
     return excerpt(text, lambda _: 0, bytes_max)
+
+
+def both_ends(text: str, bytes_max: int) -> tuple[str, int]:
+    """A long text without its middle, and the bytes left out. What is still open tends to come last."""
+    outside = 0
+    if len(text) > 2 * (reach := bytes_max + _MASK_MARGIN):
+        outside = len(text[reach:-reach].encode())
+        shown = printable(mask(text[:reach]) + mask(text[-reach:])).encode()
+    else:
+        shown = printable(mask(text)).encode()
+    if len(shown) <= bytes_max:
+        return shown.decode(), 0
+    room = max(2, bytes_max - len(_GAP.encode()))
+    head, tail = (
+        part.decode(errors="ignore") for part in (shown[: room * 2 // 3], shown[len(shown) - room // 3 :])
+    )
+    # At a space, if there is one near.
+    head = head[:at] if (at := max(head.rfind(" "), head.rfind("\n"))) > len(head) * 0.8 else head
+    tail = tail[at + 1 :] if 0 <= (at := tail.replace("\n", " ").find(" ")) < len(tail) * 0.2 else tail
+    return head + _GAP + tail, outside + len(shown) - len((head + tail).encode())
 
 
 def shown_path(path: str) -> str:

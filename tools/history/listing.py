@@ -1,64 +1,99 @@
 """The archived conversations, most recently active first."""
 
-from typing import NamedTuple
+from typing import Any
 
-from memkit.projections.evidence.scope import InvalidScope
+from memkit.projections.evidence.conversations import threads_of
+from memkit.projections.evidence.deeds import edits_of
+from memkit.projections.evidence.listing import Selection, main_threads
+from memkit.projections.evidence.scope import Scope
 from memkit.projections.evidence.tables import Thread
+from memkit.projections.evidence.turns import count_turns
 from memkit.projections.evidence.view import View
+from memkit.projections.secrets import mask
 from memkit.store.store import Store
+from memkit.tools.common.text import one_line
+from memkit.tools.history.arguments import SessionsRequest
+from memkit.tools.history.edited_files import by_file, threads_that_edited
+from memkit.tools.history.excerpt import shown_path
+from memkit.tools.history.gaps import coverage_gaps
 from memkit.tools.history.places import places_for
 from memkit.tools.history.refresh import Coverage
-from memkit.tools.history.results import timestamp, with_fresh_view
+from memkit.tools.history.results import Result, milliseconds, shown_id, timestamp, with_fresh_view
 from memkit.tools.history.sessions import title_of
 
-_OPENING_SPANS_MAX = 12
+_NAME_CHARACTERS_MAX = 200
 
 
-class Heading(NamedTuple):
+class Facts(Result):
+    """What a conversation's heading and its digest have in common."""
+
     session_id: str
-    origin: str
-    # The client's own title, else the first prompt.
-    title: str
+    source_origin: str
+    title: str | None
     project: str | None
+    # The latest of each.
+    branch: str | None
+    model: str | None
+    first_at: str | None
     last_at: str | None
-    messages: int
+    turn_count: int
+    # The files that it and its subagents edited with their editing tools.
+    file_count: int
 
 
-class Listing(NamedTuple):
+class Heading(Facts):
+    # The most edited first. There may be fewer than `file_count`.
+    files: list[str]
+
+
+class Listing(Result):
     conversations: list[Heading]
+    # How many fit the request, on all pages.
     total: int
-    is_capturing: bool
+    next_offset: int | None
+    # Why some may be missing.
+    warnings: list[str]
 
 
-def list_conversations(store: Store, project: str | None, skip: int, limit: int) -> Listing:
-    """`project` is as in recall. One that history does not know has no conversations."""
-
+def list_sessions(store: Store, request: SessionsRequest, files_max: int | None = None) -> Listing:
     def answer(view: View, coverage: Coverage) -> Listing:
-        sessions: dict[tuple[str, str, str], Thread] = {}
-        for thread in sorted(view.threads("said"), key=lambda t: bool(t.agent)):
-            sessions.setdefault((thread.origin, thread.root, thread.session), thread)
-        places = _places(view, project)
-        dated = [(t.last_ms, t) for t in sessions.values() if places is None or t.place in places]
-        dated.sort(key=lambda pair: (-(pair[0] or 0), pair[1].session))
-        headings = [_heading(view, thread, last_ms) for last_ms, thread in dated[skip : skip + limit]]
-        return Listing(headings, len(dated), coverage.is_capturing)
+        places = {place.id for place in places_for(view, request.project)} if request.project else None
+        wanted = Selection(
+            places,
+            request.source_origin,
+            request.branch,
+            after_ms=request.after and milliseconds(request.after),
+            before_ms=request.before and milliseconds(request.before),
+            threads=threads_that_edited(view, request.file) if request.file else None,
+        )
+        found, end = main_threads(view, wanted), request.offset + request.limit
+        headings = [heading_of(view, view.thread(main), files_max) for main in found[request.offset : end]]
+        gaps = coverage_gaps(Scope(view, places, origin=request.source_origin), coverage)
+        return Listing(headings, len(found), end if end < len(found) else None, gaps)
 
     return with_fresh_view(store, answer)
 
 
-def _places(view: View, project: str | None) -> set[int] | None:
-    try:
-        return None if project is None else {place.id for place in places_for(view, project)}
-    except InvalidScope:
-        return set()
-
-
-def _heading(view: View, thread: Thread, last_ms: int | None) -> Heading:
+def heading_of(view: View, main: Thread, files_max: int | None) -> Heading:
+    files = list(by_file(view, main, edits_of(view, (thread.id for thread in threads_of(view, main)))))
     return Heading(
-        thread.qualified(),
-        thread.origin,
-        title_of(view, thread),
-        view.place(thread.place).name.token if thread.place else None,
-        timestamp(last_ms),
-        thread.messages,
+        **facts_of(view, main),
+        turn_count=count_turns(view, main.id),
+        file_count=len(files),
+        files=list(map(shown_path, files[:files_max])),
     )
+
+
+def facts_of(view: View, main: Thread) -> dict[str, Any]:
+    """The fields of `Facts`, but for its counts."""
+    branch, model = (one_line(mask(name), _NAME_CHARACTERS_MAX) for name in view.setting(main.setting))
+    return {
+        "session_id": shown_id(main.qualified()),
+        "source_origin": main.origin,
+        "title": title_of(view, main) or None,
+        "project": view.place(main.place).name.token if main.place else None,
+        "branch": branch or None,
+        "model": model or None,
+        "first_at": timestamp(main.first_ms),
+        "last_at": timestamp(main.last_ms),
+    }

@@ -1,14 +1,16 @@
 """Checking archived bytes against the transcript that they came from."""
 
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from memkit.projections.evidence.locator import record_digest
 from memkit.projections.evidence.reading import versions_of
-from memkit.projections.evidence.tables import Span
+from memkit.projections.evidence.tables import Span, Thread
 from memkit.projections.evidence.view import View
 from memkit.projections.formats.home import Root
+from memkit.projections.formats.registry import origin_named
 from memkit.store.errors import Damaged, MemkitError, Unreadable
 from memkit.store.snapshot import Source, path_from_text, path_text
 from memkit.tools.capture.content import Content, open_contents
@@ -84,3 +86,20 @@ def _find(blocks: Iterable[bytes], wanted: bytes) -> int | None:
         del held[:dropped]
         start += dropped
     return None
+
+
+def is_file_gone(view: View, main: Thread) -> bool:
+    """Whether only the archive still has this conversation. One that was rewritten is not gone."""
+    origin = origin_named(main.origin)
+    for strand in {strand.key: strand for strand in view.strands_of(main.id)}.values():
+        with suppress(Damaged, Unreadable, ValueError):
+            source = view.source(strand.id)
+            root, path = Root(source.origin, path_from_text(source.root)), path_from_text(source.path)
+            if origin.is_card(strand.path) or not os.path.isfile(f"{root.folder}/{path}"):
+                continue
+            if not origin.is_database(path.lower()):
+                return False
+            with open_contents(root, path) as contents:
+                if any(path_text(content.member) == source.member for content in contents):
+                    return False
+    return True

@@ -67,12 +67,12 @@ def span_facts(view: View, span: Span, entry: Entry) -> dict[str, Any]:
         "evidence_id": str(locator),
         "evidence_uri": locator.uri,
         "project": place.name.token,
-        "session_id": _name(thread.qualified()),
-        "entry_id": _name(entry.id),
-        "parent_id": entry.parent and _name(entry.parent),
+        "session_id": shown_id(thread.qualified()),
+        "entry_id": shown_id(entry.id),
+        "parent_id": entry.parent and shown_id(entry.parent),
         "role": shape.role,
         "source_origin": place.origin,
-        "source_kind": _name(shape.kind),
+        "source_kind": shown_id(shape.kind),
         "channel": shape.channel,
         "is_subagent": bool(thread.agent),
         "event_timestamp": timestamp(span.time_ms),
@@ -83,7 +83,7 @@ def span_facts(view: View, span: Span, entry: Entry) -> dict[str, Any]:
     }
 
 
-def _name(text: str) -> str:
+def shown_id(text: str) -> str:
     """Ids come from the transcript too, so they could hold anything."""
     return printable(text[:400]).replace("\n", "\\u{a}").replace("\t", "\\u{9}")
 

@@ -2,13 +2,14 @@
 
 from starlette.responses import Response
 
+from memkit.projections.evidence.scope import InvalidScope
 from memkit.store.errors import UsageError
 from memkit.tools.faces.web.visit import Pager, Visit, not_found
-from memkit.tools.history.arguments import InspectRequest
+from memkit.tools.history.arguments import InspectRequest, SessionsRequest
 from memkit.tools.history.cited_by import citing_events
 from memkit.tools.history.conversation import Conversation, conversation
 from memkit.tools.history.inspect import Inspection, Paging, inspect, inspect_in
-from memkit.tools.history.listing import list_conversations
+from memkit.tools.history.listing import Listing, list_sessions
 from memkit.tools.history.results import with_fresh_view
 
 _PAGE_CONVERSATIONS = 40
@@ -22,11 +23,20 @@ def listing(visit: Visit) -> Response:
     page, within = visit.number("page", 1), visit.choice("within", ("project", "all"))
     skip = (page - 1) * _PAGE_CONVERSATIONS
     project = None if within == "all" else visit.history_project
-    found = list_conversations(visit.store, project, skip, _PAGE_CONVERSATIONS)
+    found = _page_of(visit, project, skip)
     if within is None and not found.total:
-        project, found = None, list_conversations(visit.store, None, skip, _PAGE_CONVERSATIONS)
+        project, found = None, _page_of(visit, None, skip)
     pager = Pager(page, _PAGE_CONVERSATIONS, found.total)
     return visit.render("conversations.html", listing=found, everywhere=project is None, pager=pager)
+
+
+def _page_of(visit: Visit, project: str | None, skip: int) -> Listing:
+    request = SessionsRequest(project=project, limit=_PAGE_CONVERSATIONS, offset=skip)
+    try:
+        return list_sessions(visit.store, request, files_max=0)
+    except InvalidScope:
+        # The team knows projects that history does not.
+        return Listing([], 0, None, [])
 
 
 def reader(visit: Visit) -> Response:
