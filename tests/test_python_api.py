@@ -15,12 +15,16 @@ from support.inprocess import Desk
 from support.machine import CHECKOUT
 
 # A promise for ever: add to these, and never take away.
-EXPORTS = """Brief Event Inspection Matches MemkitError MemoryStore Recall Recorded Refusal StoreUnavailable
+EXPORTS = """Brief Dialogue Event Inspection Listing
+    Matches MemkitError MemoryStore Recall Recorded Refusal StoreUnavailable
     TimelinePage UsageError open_store"""
 PROJECT = "project_id=None, application_id=None"
 SIGNATURES = {
     "open_store": "path=None, *, folder='.'",
     "close": "self",
+    "sessions": "self, *, project=None, branch=None, file=None, source_origin=None, after=None, before=None, "
+    "limit=10, offset=0",
+    "session": "self, session_id, *, turn=None, limit=10",
     "recall": "self, query, *, limit=5, project=None, session_id=None, after=None, before=None, role=None, "
     "source_origin=None, order='relevance'",
     "inspect": "self, evidence_id, *, window=2, offset=0",

@@ -17,7 +17,8 @@ _TEAM_TOOLS = (
 # Clients put a server's name before a tool's, joined in several ways.
 _TOOL = lazy(
     r"(?:mcp[_-]+)?(?:memkit|mooncite)(?:[_.:/].*)?"
-    r"|(?:.*[_.:/-])?(?:(?:memkit|mooncite)_(?:recall|inspect|status|why|memory_[a-z]+)|" + _TEAM_TOOLS + ")"
+    r"|(?:.*[_.:/-])?(?:(?:memkit|mooncite)_(?:recall|inspect|status|sessions|why|memory_[a-z]+)|"
+    rf"{_TEAM_TOOLS})"
     # Other servers have tools of these names too.
     r"|(?:.*mem(?:ory[_-]?)?kit.*[_.:/-])?(?:read_document|search_knowledge)",
     re.IGNORECASE,

@@ -28,7 +28,7 @@ def write_conversation(machine):
     path.write_text("".join(json.dumps(line) + "\n" for line in [header, *messages]))
 
 
-def test_the_default_server_offers_both_kinds_of_tool_in_under_10_kb(machine):
+def test_the_default_server_offers_both_kinds_of_tool_in_under_9_kb(machine):
     write_conversation(machine)
     with piped(machine, "serve", "--results", "text") as server:
         instructions = server.initialize()["instructions"]
@@ -36,8 +36,8 @@ def test_the_default_server_offers_both_kinds_of_tool_in_under_10_kb(machine):
         server.send(request(1, "tools/list"))
         listing = server.process.stdout.readline()
         names = [tool["name"] for tool in json.loads(listing)["result"]["tools"]]
-        assert (names[:3], len(names)) == ([f"memkit_{verb}" for verb in HISTORY], 11)
-        assert len(listing) < 10_000
+        assert (names[:3], len(names)) == ([f"memkit_{verb}" for verb in HISTORY], 12)
+        assert len(listing) < 9000
 
         for result, expected in [
             (server.call("memkit_recall", query="quokka"), "memkit:pi:"),
@@ -127,4 +127,4 @@ from memkit.tools.faces.mcp.profiles import owner_offers
 print(len(owner_offers(Store(pathlib.Path("store")), "all", False)), *sys.modules)"""
     offered, *modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     heavy = {"tantivy", "memkit.tools.history.recall", "memkit.tools.learned.write"}
-    assert offered == "15" and not heavy & set(modules)
+    assert offered == "16" and not heavy & set(modules)

@@ -17,8 +17,10 @@ from memkit.store.store import Store
 from memkit.tools.api import opening
 from memkit.tools.common.arguments import request_of
 from memkit.tools.common.settings import store_path
-from memkit.tools.history.arguments import InspectRequest, Order, Origin, RecallRequest, Role
+from memkit.tools.history.arguments import InspectRequest, Order, Origin, RecallRequest, Role, SessionsRequest
+from memkit.tools.history.dialogue import Dialogue, read_session
 from memkit.tools.history.inspect import Inspection, inspect
+from memkit.tools.history.listing import Listing, list_sessions
 from memkit.tools.history.recall import Recall, recall
 from memkit.tools.team import ending, requests
 from memkit.tools.team.brief import Brief, brief
@@ -85,6 +87,27 @@ class MemoryStore:
         """Check a hit against its transcript, and read it with `window` messages on each side."""
         with self._calling(locals()) as arguments:
             return inspect(self._store, request_of(arguments, InspectRequest))
+
+    def sessions(
+        self,
+        *,
+        project: str | None = None,
+        branch: str | None = None,
+        file: str | None = None,
+        source_origin: Origin | None = None,
+        after: datetime | None = None,
+        before: datetime | None = None,
+        limit: int = 10,
+        offset: int = 0,
+    ) -> Listing:
+        """One page of conversations, the latest first. Pass its `next_offset` to get the next."""
+        with self._calling(locals()) as arguments:
+            return list_sessions(self._store, request_of(arguments, SessionsRequest))
+
+    def session(self, session_id: str, *, turn: int | None = None, limit: int = 10) -> Dialogue:
+        """A conversation's digest and its first `limit` turns, uncut. With `turn`, the turns from there."""
+        with self._calling(locals()) as arguments:
+            return read_session(self._store, request_of(arguments, SessionsRequest))
 
     def record(
         self,

@@ -50,7 +50,7 @@ class RecallRequest(_HistoryRequest):
     query: Annotated[str, Meta(max_length=2000)]
     limit: Annotated[int, Meta(ge=1, le=20)] = 5
     project: Annotated[str, Meta(max_length=256, description="A folder or name. Default: all")] | None = None
-    session_id: Annotated[str, Meta(max_length=512)] | None = None
+    session_id: Annotated[str, Meta(max_length=512, description='Or "current"')] | None = None
     after: Annotated[Moment, Meta(description="ISO time with zone")] | None = None
     before: Moment | None = None
     role: Role | None = None

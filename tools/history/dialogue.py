@@ -11,10 +11,14 @@ from memkit.store.store import Store
 from memkit.tools.common.text import count
 from memkit.tools.history.arguments import SessionsRequest
 from memkit.tools.history.digest import Digest, Room, digest_of
+from memkit.tools.history.listing import Listing, list_sessions
 from memkit.tools.history.quotes import Quote, quote
 from memkit.tools.history.results import Result, shown_id, with_fresh_view
 from memkit.tools.history.sessions import one_session
 
+_HEADINGS_MAX, _HEADING_FILES_MAX = 30, 3
+_ROOM, _CLOSE_ROOM = Room(text_bytes=1000, items=8), Room(text_bytes=4000, items=8)
+_PAGE_BYTES = 8000
 # Such as `/clear` or `/model opus`. One that the agent answers is a prompt, and is not looked at here.
 _CLIENTS_COMMAND = lazy(r"/[\w:-]+(?:\s|\Z)")
 
@@ -25,7 +29,7 @@ class Exchange(Result, omit_defaults=True):
     turn: int
     prompt: Quote | None = None
     # What else the person typed before the next prompt.
-    typed: list[Quote] = []
+    typed: list[Quote] = msgspec.field(default_factory=list)
     # The client compacted the conversation here.
     summary: Quote | None = None
     answer: Quote | None = None
@@ -38,7 +42,7 @@ class Exchange(Result, omit_defaults=True):
 
 class Dialogue(Result):
     session_id: str
-    # Left out once a later page is asked for.
+    # Only where no `turn` was asked for.
     digest: Digest | None
     turns: list[Exchange]
     turn_count: int
@@ -57,6 +61,15 @@ def read_session(
     )
 
 
+def sessions_for_model(store: Store, request: SessionsRequest) -> Listing | Dialogue:
+    """The list or one conversation, in pages small enough for a model's context."""
+    if request.session_id is None:
+        short = msgspec.structs.replace(request, limit=min(request.limit, _HEADINGS_MAX))
+        return list_sessions(store, short, _HEADING_FILES_MAX)
+    is_close_look = request.turn is not None and request.limit == 1
+    return read_session(store, request, _CLOSE_ROOM if is_close_look else _ROOM, _PAGE_BYTES)
+
+
 def dialogue_of(
     view: View, threads: list[Thread], request: SessionsRequest, room: Room, page_bytes: int | None = None
 ) -> Dialogue:
@@ -66,7 +79,7 @@ def dialogue_of(
     if first > max(last, 1):
         raise UsageError(f"there is no turn {first}: this conversation has {count(last, 'turn')}.")
     first += last + 1 if first < 0 else 0
-    digest = digest_of(view, threads, room, talk) if (request.turn or 0) <= 1 else None
+    digest = digest_of(view, threads, room, talk) if request.turn is None else None
     page, used = list[Exchange](), len(msgspec.json.encode(digest))
     for turn in turns if first <= 1 else (turn for turn in turns if turn.number >= first):
         if turn.number >= max(first, 1) + request.limit:
@@ -84,10 +97,10 @@ def exchange_of(view: View, turn: Turn, bytes_max: int) -> Exchange:
     typed = (quote(view, span, bytes_max) for span in turn.typed)
     return Exchange(
         turn.number,
-        turn.prompt and quote(view, turn.prompt, bytes_max),
+        quote(view, turn.prompt, bytes_max) if turn.prompt else None,
         [said for said in typed if not is_clients_command(said.text)],
-        turn.summary and quote(view, turn.summary, bytes_max),
-        turn.answer and quote(view, turn.answer, bytes_max),
+        quote(view, turn.summary, bytes_max) if turn.summary else None,
+        quote(view, turn.answer, bytes_max) if turn.answer else None,
         turn.prompt is not None and is_abandoned(view, turn.prompt),
     )
 

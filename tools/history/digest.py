@@ -108,7 +108,7 @@ def digest_of(view: View, threads: list[Thread], room: Room, talk: list[Span] | 
         commits=list(_commits(view, commits[-(room.items or 0) :])),
         commit_count=len(commits),
         plan=last_plan(view, [d for d in deeds if d.row.thread == main.id], room.text_bytes, room.items),
-        last_answer=answer and quote(view, answer, room.text_bytes),
+        last_answer=quote(view, answer, room.text_bytes) if answer else None,
         forks=[
             Fork(relation, shown_id(other.qualified()), title_of(view, other) or None)
             for relation, other in forks[: room.items]
@@ -143,7 +143,7 @@ def _subagent(view: View, thread: Thread, call: Span | None) -> Subagent:
         shown_id(thread.qualified()),
         _line(view.title(thread.id)) or None,
         timestamp(thread.first_ms),
-        call and str(view.locator(call)),
+        str(view.locator(call)) if call else None,
     )
 
 

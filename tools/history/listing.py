@@ -19,7 +19,7 @@ from memkit.tools.history.gaps import coverage_gaps
 from memkit.tools.history.places import places_for
 from memkit.tools.history.refresh import Coverage
 from memkit.tools.history.results import Result, milliseconds, shown_id, timestamp, with_fresh_view
-from memkit.tools.history.sessions import title_of
+from memkit.tools.history.sessions import name_of, title_of
 
 _NAME_CHARACTERS_MAX = 200
 
@@ -28,6 +28,8 @@ class Facts(Result):
     """What a conversation's heading and its digest have in common."""
 
     session_id: str
+    # The shortest name that means only this conversation, for now.
+    short_id: str
     source_origin: str
     title: str | None
     project: str | None
@@ -62,8 +64,8 @@ def list_sessions(store: Store, request: SessionsRequest, files_max: int | None 
             places,
             request.source_origin,
             request.branch,
-            after_ms=request.after and milliseconds(request.after),
-            before_ms=request.before and milliseconds(request.before),
+            after_ms=milliseconds(request.after) if request.after else None,
+            before_ms=milliseconds(request.before) if request.before else None,
             threads=threads_that_edited(view, request.file) if request.file else None,
         )
         found, end = main_threads(view, wanted), request.offset + request.limit
@@ -89,6 +91,7 @@ def facts_of(view: View, main: Thread) -> dict[str, Any]:
     branch, model = (one_line(mask(name), _NAME_CHARACTERS_MAX) for name in view.setting(main.setting))
     return {
         "session_id": shown_id(main.qualified()),
+        "short_id": shown_id(name_of(view, main, short=True)),
         "source_origin": main.origin,
         "title": title_of(view, main) or None,
         "project": view.place(main.place).name.token if main.place else None,

@@ -79,7 +79,7 @@ def span_facts(view: View, span: Span, entry: Entry) -> dict[str, Any]:
         "record_provenance": "copy" if origin_named(place.origin).is_export else "original",
         "branch_state": view.branch_state(span),
         "compaction_state": view.compaction_state(span),
-        "machine": _name(view.machine_name(thread)) or UNSET,
+        "machine": shown_id(view.machine_name(thread)) or UNSET,
     }
 
 

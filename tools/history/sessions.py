@@ -11,7 +11,10 @@ from memkit.store.errors import UsageError
 from memkit.tools.common.text import one_line
 from memkit.tools.history.inspect import Unresolved, find_spans
 
+CURRENT = "current"
 _PREFIX_CHARACTERS_MIN = 4
+# Where the groups of a UUID end. Those of Codex and Pi begin with the time, so eight are often too few.
+_SHORT_LENGTHS = (8, 13, 18)
 _CHOICES_MAX = 100
 _TITLE_CHARACTERS_MAX = 100
 
@@ -50,6 +53,28 @@ def title_of(view: View, thread: Thread) -> str:
     return one_line(mask(view.title(main_thread(view, thread).id)), _TITLE_CHARACTERS_MAX)
 
 
+def name_of(view: View, main: Thread, *, short: bool = False) -> str:
+    """The client's own id, or with `short` its start, unless that would mean another conversation too."""
+    own = main.origin, main.root, main.session
+    for name in [*(main.session[:length] for length in _SHORT_LENGTHS if short), main.session]:
+        others = view.threads_of_sessions(name, is_prefix=name != main.session)
+        if all((other.origin, other.root, other.session) == own for other in others):
+            return name
+    return main.qualified()
+
+
+def with_caller(name: str | None, caller: str | None) -> str | None:
+    """A `session_id` in which "current" is replaced by the id of the conversation that is calling."""
+    if name != CURRENT:
+        return name
+    if not caller:
+        raise UsageError(
+            "this client does not say which conversation is calling, so 'current' names none. "
+            "List this project's conversations: yours is likely the first."
+        )
+    return caller
+
+
 def one_session(view: View, name: str) -> list[Thread]:
     found = sessions_named(view, name)
     if len(found) != 1:
@@ -57,7 +82,7 @@ def one_session(view: View, name: str) -> list[Thread]:
         cause = (
             f"fits several conversations:{choices}"
             if found
-            else "is no archived conversation. `memkit recall` finds one."
+            else "is no archived conversation. `memkit sessions` lists them."
         )
         raise UsageError(f"{name!r} {cause}")
     return found[0]

@@ -15,9 +15,13 @@ from memkit.tools.common.text import size
 if TYPE_CHECKING:
     from memkit.projections.evidence.view import View
     from memkit.tools.history.conversation import Conversation
+    from memkit.tools.history.digest import Digest
     from memkit.tools.history.inspect import Inspection
     from memkit.tools.history.refresh import Coverage
     from memkit.tools.history.results import SpanFacts
+
+# The whole of each text follows the digest.
+_DIGEST_TEXT_BYTES = 2000
 
 
 def _snapshot(store: Store, space: Space, record: Record) -> Description:
@@ -56,6 +60,7 @@ def find(store: Store, ref: str, raw: bool) -> list[Shown]:
     """A locator with its window, or a whole conversation."""
     from memkit.tools.history.arguments import InspectRequest
     from memkit.tools.history.conversation import read_conversation
+    from memkit.tools.history.digest import Room, digest_of
     from memkit.tools.history.inspect import inspect
     from memkit.tools.history.results import with_fresh_view
     from memkit.tools.history.sessions import sessions_named
@@ -70,12 +75,14 @@ def find(store: Store, ref: str, raw: bool) -> list[Shown]:
 
     def read(view: "View", coverage: "Coverage") -> list[Shown]:
         sessions = sessions_named(view, ref)
-        # Where there are several, only their names are needed.
-        found = [
-            read_conversation(view, threads, limit=1 if len(sessions) > 1 else None, raw=raw)
-            for threads in sessions
-        ]
-        return [Shown(one.session_id, one.as_dict(), _conversation_lines(one)) for one in found]
+        found = []
+        for threads in sessions:
+            # Where there are several, only their names are needed.
+            one = read_conversation(view, threads, limit=1 if len(sessions) > 1 else None, raw=raw)
+            digest = digest_of(view, threads, Room(_DIGEST_TEXT_BYTES)) if len(sessions) == 1 else None
+            fields = one.as_dict() | {"digest": digest and digest.as_dict()}
+            found.append(Shown(one.session_id, fields, _conversation_lines(one, digest)))
+        return found
 
     return with_fresh_view(store, read)
 
@@ -111,8 +118,9 @@ def inspection_lines(checked: "Inspection") -> list[str]:
     return lines
 
 
-def _conversation_lines(found: "Conversation") -> list[str]:
+def _conversation_lines(found: "Conversation", digest: "Digest | None") -> list[str]:
     from memkit.tools.history.render import bare_session, project_name, verdict
+    from memkit.tools.history.sessions_text import digest_lines, utc
 
     lines = [f"conversation {bare_session(found.session_id)} ({found.source_origin})"]
     lines += [
@@ -123,6 +131,7 @@ def _conversation_lines(found: "Conversation") -> list[str]:
     ]
     lines += [f"Title:    {found.title}"] if found.title else []
     lines += [f"Project:  {project_name(found.project)}"] if found.project else []
+    lines += digest_lines(digest, utc) if digest else []
     agent = ""
     for message in found.messages:
         if message.agent != agent:

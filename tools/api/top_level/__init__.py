@@ -5,8 +5,10 @@ This file is installed as `memkit/__init__.py`, so every hook runs it. It import
 
 __all__ = [
     "Brief",
+    "Dialogue",
     "Event",
     "Inspection",
+    "Listing",
     "Matches",
     "MemkitError",
     "MemoryStore",
@@ -24,7 +26,9 @@ if TYPE_CHECKING:
     from memkit.projections.team.event import Event
     from memkit.store.errors import MemkitError, Refusal, StoreUnavailable, UsageError
     from memkit.tools.api.library import MemoryStore, open_store
+    from memkit.tools.history.dialogue import Dialogue
     from memkit.tools.history.inspect import Inspection
+    from memkit.tools.history.listing import Listing
     from memkit.tools.history.recall import Recall
     from memkit.tools.team.brief import Brief
     from memkit.tools.team.events import Matches, TimelinePage

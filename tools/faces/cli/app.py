@@ -19,7 +19,7 @@ from memkit.tools.common.text import printable
 from memkit.tools.faces.cli.progress import TerminalProgress
 
 VERBS = {
-    "Search your history": "recall why capture source exclude restore secrets memory",
+    "Search your history": "recall sessions why capture source exclude restore secrets memory",
     "Share a project's memory": (
         "record close standing settle brief search doc project token registry import sync"
     ),

@@ -43,6 +43,16 @@ def page(lines: Iterable[str]) -> None:
     click.echo_via_pager((f"{line}\n" for line in lines), color=False if os.environ.get("NO_COLOR") else None)
 
 
+def local_time(timestamp: str | None) -> str:
+    """A result's time, as a person here would say it."""
+    from datetime import datetime
+
+    try:
+        return f"{datetime.fromisoformat(timestamp).astimezone():%Y-%m-%d %H:%M}" if timestamp else "undated"
+    except (ValueError, OverflowError):
+        return f"{timestamp}"
+
+
 def note(message: str) -> None:
     click.echo(visible(message), err=True)
 

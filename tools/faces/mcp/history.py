@@ -1,4 +1,4 @@
-"""The three history tools. Search is imported at the first call, so that listing them is quick."""
+"""The history tools. Search is imported at the first call, so that listing them is quick."""
 
 import re
 import time
@@ -11,7 +11,7 @@ from memkit.store.store import Store
 from memkit.tools.common.arguments import Request, request_of, schema_of
 from memkit.tools.faces.mcp import failures
 from memkit.tools.faces.mcp.spec import Call, Reply, Tool
-from memkit.tools.history.arguments import InspectRequest, RecallRequest
+from memkit.tools.history.arguments import InspectRequest, RecallRequest, SessionsRequest
 
 if TYPE_CHECKING:
     from memkit.tools.history.results import Next
@@ -30,6 +30,10 @@ _INSPECT = (
     "Check a recall hit against the transcript's bytes, and read all of it with the messages around it. "
     "Do this before relying on a hit or citing it."
 )
+_SESSIONS = (
+    "List past conversations, latest first. With session_id, read one: files edited, commits, plan, last "
+    "answer, then prompts and answers by turn."
+)
 _STATUS = "What history is archived and searchable, and what could not be read."
 
 
@@ -43,6 +47,21 @@ def history_tools(store: Store, prefix: str = "memkit", *, compact: bool = False
     ]
 
 
+def sessions_tool(store: Store) -> Tool:
+    def operate(call: Call) -> Reply:
+        from memkit.tools.history.dialogue import sessions_for_model
+        from memkit.tools.history.sessions import with_caller
+        from memkit.tools.history.sessions_text import sessions_text
+
+        request = request_of(call.arguments, SessionsRequest)
+        request.session_id = with_caller(request.session_id, call.conversation)
+        result = sessions_for_model(store, request)
+        return Reply(result.as_dict(), sessions_text(result))
+
+    failure = partial(failures.of_history, store)
+    return Tool("memkit_sessions", _SESSIONS, schema_of(SessionsRequest), operate, failure)
+
+
 class _Face:
     def __init__(self, store: Store, prefix: str, compact: bool) -> None:
         self._store, self._prefix, self._compact = store, prefix, compact
@@ -53,8 +72,10 @@ class _Face:
         from memkit.tools.history.recall import recall
         from memkit.tools.history.render import recall_text
         from memkit.tools.history.results import timestamp
+        from memkit.tools.history.sessions import with_caller
 
         started, request = time.perf_counter(), request_of(call.arguments, RecallRequest)
+        request.session_id = with_caller(request.session_id, call.conversation)
         result = recall(self._store, request)
         self._rename(result.next)
         fields = result.as_dict()
