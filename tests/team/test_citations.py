@@ -1,6 +1,8 @@
 import json
 import uuid
 
+import pytest
+
 from memkit.projections.evidence.locator import Locator, record_digest
 from memkit.tools.history.cited_by import citing_events
 from memkit.tools.team.pins import with_pins
@@ -150,3 +152,33 @@ def test_a_remote_caller_sends_its_own_pin_and_never_reaches_the_hosts_history(m
     ):
         assert remote.code("record_project_memory", **altered(**changes)) == "INVALID_MEMORY_SOURCE"
     assert agent.code("record_project_memory", **sent) == "INVALID_MEMORY_SOURCE"
+
+
+@pytest.mark.parametrize(
+    ("quote", "pinned"),
+    [
+        ("Orders need", "Orders need"),
+        ("orders need real transactions.", "Orders need\n  real transactions."),
+        ('"…it\'s settled"', "it’s settled"),
+    ],
+)
+def test_a_quote_pins_those_words_as_they_were_said(machine, shop, agent, quote, pinned):
+    path, locator = say(
+        machine, shop, "Private aside 🧾. Orders need\n  real transactions. So it’s settled. Bye."
+    )
+    source = {"kind": "evidence", "ref": locator, "quote": quote}
+    given = arguments(source_refs=[source], request_id=str(uuid.uuid4()))
+    result = agent.call("record_project_memory", **given)
+    [cited] = result["event"]["citations"]
+    assert (cited["text"], cited["state"], result["project_name"]) == (pinned, "verified", "shop")
+    assert b"aside" not in stored_bytes(agent.space)
+    [sent] = with_pins(agent.store, shop, given)["pins"]
+    assert (sent["locator"], sent["text"]) == (cited["locator"], pinned)
+    path.unlink()
+    assert agent.call("record_project_memory", **given)["replayed"]
+
+
+def test_words_that_were_never_said_cannot_be_quoted(machine, shop, agent):
+    _, locator = say(machine, shop, "Orders need transactions.")
+    refused = machine.run("record", "Title", "--cite", locator, "--quote", "need no", cwd=shop, code=None)
+    assert refused.returncode and "quote" in refused.stderr and not agent.space.exists()
