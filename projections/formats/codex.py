@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from memkit.projections.formats import codex_titles
+from memkit.projections.formats.cards import CardReader
 from memkit.projections.formats.codex_reader import CodexDocumentReader, CodexReader, session_in
 from memkit.projections.formats.home import Home, Root
 from memkit.projections.formats.model import Entry, Reader
-from memkit.projections.formats.origin import Origin, folders_in_literals, json_key, stem_of
+from memkit.projections.formats.origin import Member, Origin, folders_in_literals, json_key, stem_of
 from memkit.projections.formats.values import Object
 
 _REPOSITORY = json_key(b"repository_url", rb'"((?:[^"\\\n]|\\/){1,2048}+)"')
@@ -29,12 +31,24 @@ class Codex(Origin):
 
     def roots(self, home: Home) -> Iterator[Root]:
         folder = home.chosen("CODEX_HOME") or f"{home.folder}/.codex"
-        yield Root(self.name, f"{folder}/sessions")
+        yield Root(self.name, f"{folder}/sessions", neighbour=codex_titles.INDEX)
         yield Root(self.name, f"{folder}/archived_sessions", main_folder=f"{folder}/sessions")
 
     def may_be_transcript(self, path: str) -> bool:
         is_document = stem_of(path).startswith("rollout-") and path.endswith(".json")
-        return is_document or super().may_be_transcript(path)
+        return is_document or self.lists_titles(path) or super().may_be_transcript(path)
+
+    def lists_titles(self, path: str) -> bool:
+        return path.rpartition("/")[2] == codex_titles.INDEX
+
+    def members(self, database: Path) -> Iterator[Member]:
+        return codex_titles.members(database)
+
+    def is_card(self, path: str) -> bool:
+        return self.lists_titles(path.rpartition("/")[0])
+
+    def card(self, path: str, data: bytes) -> bytes:
+        return data
 
     def session_in(self, path: str) -> str:
         return session_in(path)
@@ -48,6 +62,8 @@ class Codex(Origin):
         return found[1].replace(b"\\/", b"/").decode(errors="replace") if found else None
 
     def reader(self, path: str, state: bytes | None = None) -> Reader:
+        if self.is_card(path):
+            return CardReader(path, state)
         return CodexDocumentReader(path) if path.endswith(".json") else CodexReader(path, state)
 
     def generation(self, first_record: Object) -> int:

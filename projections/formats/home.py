@@ -6,6 +6,15 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
+ABOVE = ".."
+
+
+def path_in(root: str, path: str) -> str:
+    """`..` goes by name here, since a root may be a link or a file."""
+    first, _, rest = path.partition("/")
+    folder, path = (os.path.dirname(root), rest) if first == ABOVE else (root, path)
+    return os.path.join(folder, path) if path else folder
+
 
 class Root(NamedTuple):
     """A folder that is searched for one origin's transcripts."""
@@ -22,6 +31,19 @@ class Root(NamedTuple):
     also: str = ""
     # Patterns for files outside `within` that may be transcripts too.
     files: tuple[str, ...] = ()
+    # The name of a file that lies beside the folder, and belongs to it.
+    neighbour: str = ""
+
+    @property
+    def is_file(self) -> bool:
+        """An export may be added without the folder that it lies in."""
+        return self.folder.lower().endswith((".zip", ".json")) and not os.path.isdir(self.folder)
+
+    @property
+    def outer_file(self) -> str | None:
+        """The path of the one file that is read in the folder above: the neighbour, or the root itself."""
+        name = os.path.basename(self.folder) if self.is_file else self.neighbour
+        return f"{ABOVE}/{name}" if name else None
 
     def covers(self, path: str, *, is_folder: bool = False) -> bool:
         """Whether this file may be a transcript, or this folder may lead to one."""

@@ -50,6 +50,8 @@ class Member(NamedTuple):
     stamp: Callable[[], str]
     # Empty if there is nothing to archive. It may be called once.
     lines: Callable[[], bytes]
+    # The file that has the conversation, where this is only its title. It tells the project.
+    transcript: Path | None = None
 
 
 class Origin:
@@ -109,8 +111,12 @@ class Origin:
         """What is archived in place of a card, from `card_lines`. Raises `Unreadable`."""
         return b""
 
-    def is_database(self, path: str) -> bool:
+    def lists_titles(self, path: str) -> bool:
+        """A file with the titles of many conversations. It is read as a database, with a card for each."""
         return False
+
+    def is_database(self, path: str) -> bool:
+        return self.lists_titles(path)
 
     def members(self, database: Path) -> Iterator[Member]:
         """A database also holds credentials, so it is never copied."""

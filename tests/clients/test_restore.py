@@ -1,6 +1,7 @@
 """`restore` puts archived conversations back, and harms nothing on the way."""
 
 import gzip
+import json
 import os
 import shutil
 import time
@@ -13,6 +14,8 @@ from memkit.store.record import Actor
 from memkit.store.snapshot import Snapshot, Source, add_snapshot
 from memkit.store.store import Store
 from memkit.tools.admin.restore.write import RestoreRequest, restore
+from memkit.tools.history.arguments import RecallRequest
+from memkit.tools.history.recall import recall
 from support.machine import SAMPLES
 
 CLAUDE = "11111111-1111-4111-8111-111111111111"
@@ -152,3 +155,32 @@ def test_a_stored_path_cannot_lead_out_of_the_clients_folder(machine, path):
         add_snapshot(writer, source, snapshot, [writer.put(data)])
     assert "othing was restored" in machine.run("restore", "abcd", code=1).stderr
     assert not list(machine.home.parent.rglob("abcd.jsonl"))
+
+
+def test_subagents_come_back_with_their_conversation_in_every_client(captured):
+    delete_transcripts(captured)
+    listed = map(json.loads, (SAMPLES / "expected.jsonl").read_bytes().splitlines())
+    files = {
+        said["file"]: said["phrase"]
+        for said in listed
+        if said.get("subagent") and said["origin"] != "opencode"
+    }
+    store = Store(captured.store)
+    for file, phrase in files.items():
+        hits = recall(store, RecallRequest(f'"{phrase}"', limit=20)).candidates
+        # The parent has the brief or the answer too. Where it has not, a locator of the subagent must do.
+        for hit in hits:
+            restored = restore(store, RestoreRequest(hit.evidence_id))
+            assert len(restored.files) > 1 or "blog" in file, file
+        assert (captured.home / file).read_bytes() == (SAMPLES / "home" / file).read_bytes()
+    assert {file.partition("/")[0] for file in files} == {".claude", ".codex", ".omp", ".gemini"}
+
+
+def test_a_transcript_of_which_nothing_can_be_read_is_still_restored(machine):
+    file = machine.home / SHOP / f"{CLAUDE}.jsonl"
+    file.parent.mkdir(parents=True)
+    file.write_text(content := '{"schema": 9, "frame": "a format that is yet to come"}\n')
+    machine.run("capture")
+    file.unlink()
+    machine.run("restore", CLAUDE[:8])
+    assert file.read_text() == content

@@ -12,7 +12,7 @@ from memkit.projections.formats import opencode_dump
 from memkit.projections.formats.model import Session
 from memkit.projections.formats.registry import is_candidate, origin_named, recognise
 from memkit.projections.formats.side_files import BLOCK_BYTES_MAX
-from support.transcripts import SAMPLES, abandoned, entries, evidence, jsonl, scan
+from support.transcripts import SAMPLES, abandoned, checked_scan, entries, evidence, jsonl, scan
 
 
 def claude(uuid, parent, kind, content, reply=None, **extra):
@@ -241,3 +241,15 @@ def test_codex_keeps_no_prompt_back_in_a_file_that_has_no_events():
         {"type": "message", "role": role, "content": [{"type": "text", "text": text}]} for role, text in said
     ]
     assert evidence(scan("codex", jsonl(*({"type": "response_item", "payload": i} for i in items)))) == said
+
+
+def test_codex_gives_a_last_message_at_once_and_its_event_then_takes_its_place():
+    content = [{"type": "output_text", "text": "All done."}]
+    item = {"type": "response_item", "payload": {"type": "message", "role": "assistant", "content": content}}
+    prompt = {"type": "event_msg", "payload": {"type": "user_message", "message": "do it"}}
+    event = {"type": "event_msg", "payload": {"type": "agent_message", "message": "All done."}}
+    for records in ([prompt, item], [prompt, item, event]):
+        assert evidence(checked_scan("codex", jsonl(*records))) == [
+            ("user", "do it"),
+            ("assistant", "All done."),
+        ]

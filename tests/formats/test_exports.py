@@ -6,7 +6,7 @@ from itertools import chain, repeat
 
 from memkit.projections.formats import splitter
 from memkit.projections.formats.registry import reader_for
-from support.transcripts import entries, evidence, flaws, scan
+from support.transcripts import checked_scan, entries, evidence, flaws, scan
 
 
 def node(name, parent, time=None, text=None):
@@ -93,3 +93,18 @@ def test_memory_does_not_grow_with_the_export():
     tracemalloc.stop()
     assert count == 600
     assert peak < 20 * len(chunk)
+
+
+def test_chatgpts_private_marks_are_not_seen_and_the_words_they_stand_for_are():
+    marked = (
+        'Ask \ue200entity\ue202["people", "Euler", 0]\ue201 or \ue200url\ue202the manual\ue202https://x.test\ue201'
+        "\ue200cite\ue202turn0search1\ue201 about \ue203graphs\ue204【3†source】.\ue200cite\ue202turn0"
+    )
+    message = {
+        "id": "m",
+        "author": {"role": "assistant"},
+        "content": {"content_type": "text", "parts": [marked]},
+    }
+    export = json.dumps([{"id": "c", "mapping": {"m": {"message": message}}}]).encode()
+    found = checked_scan("chatgpt", export, "conversations.json")
+    assert evidence(found) == [("assistant", "Ask Euler or the manual about graphs.")]

@@ -249,3 +249,17 @@ def test_a_50_mb_line_and_a_2_gb_file_are_archived_in_under_400_mb(machine):
     assert peak_mb < 400
     assert machine.json("status")["archivedBytes"] == size > 2_000_000_000
     assert sorted(recalled(machine, "words")) == ["first words", "last words"]
+
+
+def test_status_counts_records_of_unknown_kinds_that_hold_words(machine):
+    chat = Chat(machine).user("hello there")
+    assert "Unknown" not in machine.run("status").stdout
+    spoken = b'{"type": "voice-note", "said": "please feed the walrus before you go home tonight"}\n'
+    chat.write(spoken * 2 + b'{"type": "heartbeat", "count": 3}\n').assistant("still read")
+    status = machine.json("status")
+    assert status["unknownKinds"] == [{"origin": "claude-code", "kind": "voice-note", "count": 2}]
+    assert (status["outcome"], status["errors"], status["evidenceSpans"]) == ("ready", 0, 2)
+    assert (
+        "2 records with text, archived but not searched: claude-code voice-note 2"
+        in machine.run("status").stdout
+    )

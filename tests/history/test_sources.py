@@ -5,11 +5,15 @@ import gzip
 import json
 import os
 import shutil
+import zipfile
+
+import pytest
 
 from memkit.store.store import Store
 from memkit.tools.admin.status import status
 from support.history import Chat, recalled, states
 from support.machine import SAMPLES
+from support.released import released
 from support.transcripts import jsonl
 
 KEY = "ghp_" + "aB3dE5gH7j" * 3 + "K9mN1p"
@@ -146,3 +150,43 @@ def test_odd_characters_in_settings_and_file_names_break_nothing(machine):
     (sources := machine.home / ".config/memkit/sources.json").parent.mkdir(parents=True, exist_ok=True)
     sources.write_text(json.dumps({"sources": [{"origin": "pi", "root": "/a\0b"}]}))
     assert "needs an absolute path" in machine.json("status")["error"]
+
+
+@pytest.mark.parametrize("name", ["export (1).ZIP", "conversations.json"])
+def test_an_export_is_added_without_the_folder_that_it_lies_in(machine, name):
+    export = machine.home / "Downloads" / name
+    export.parent.mkdir()
+    sample = SAMPLES / "home/Downloads/claude-export/conversations.json"
+    if name.endswith(".json"):
+        shutil.copy(sample, export)
+    else:
+        with zipfile.ZipFile(export, "w") as archive:
+            archive.write(sample, "data/conversations.json")
+    (export.parent / "taxes.zip").write_bytes(b"not for memkit")
+    assert machine.json("source", "add", "claude-ai", export)["source"]["root"] == str(export)
+    assert not machine.json("source", "add", "claude-ai", export)["added"]
+    [hit] = machine.json("recall", '"breakage was two percent"')["candidates"]
+    assert machine.json("show", hit["evidenceId"])["outcome"] == "verified"
+    assert states(machine) == {name: ("archived", "")}
+    assert f"found    {export}" in machine.run("source", "list").stdout
+    assert released(machine).json("recall", "breakage")["candidates"]
+    export.unlink()
+    assert machine.json("status")["outcome"] == "ready"
+    assert machine.json("show", hit["evidenceId"])["outcome"] == "archived"
+    machine.run("source", "remove", "claude-ai", export)
+    assert machine.json("recall", "breakage", code=None)["candidates"] == []
+
+
+def test_a_zip_that_is_no_export_is_refused_with_the_cause(machine):
+    cut, photos = machine.home / "cut.zip", machine.home / "photos.zip"
+    with zipfile.ZipFile(photos, "w") as archive:
+        archive.writestr("cat.jpg", "meow")
+    cut.write_bytes(photos.read_bytes()[:40])
+    for origin, file, cause in [
+        ("chatgpt", cut, "damaged or truncated"),
+        ("chatgpt", photos, "holds no conversations"),
+        ("chatgpt", machine.home / "absent.zip", "Check the path"),
+        ("codex", photos, "is not a folder"),
+    ]:
+        assert cause in machine.run("source", "add", origin, file, code=2).stderr
+    assert machine.json("source", "list")["configured"] == []

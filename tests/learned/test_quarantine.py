@@ -2,10 +2,13 @@
 
 import shutil
 
+import anyio
 import pytest
 from blake3 import blake3
 
-from support.learned import GLOBAL, parent, pi_header, pi_message
+from support.history import Chat
+from support.learned import GLOBAL, Learner, parent, pi_header, pi_message
+from support.released import released
 
 PI, OMP = ".pi/agent/sessions/--src-shop--/a.jsonl", ".omp/agent/sessions/-src-shop/a.jsonl"
 CODEX = ".codex/sessions/2026/01/02/rollout-a.jsonl"
@@ -164,3 +167,27 @@ def test_erasing_the_cited_text_quarantines_and_erasing_other_text_does_not(lear
         assert erased not in str(inspected)
     assert inspected["anchors"][0]["inspection"]["outcome"] == "erased"
     assert learner.found("quokkaberry", include_invalid=True) == []
+
+
+def test_a_memory_of_work_that_the_first_release_took_for_abandoned_is_not_quarantined(machine):
+    learner, chat = (
+        Learner(machine),
+        Chat(machine).user("build it").assistant("The walrus needs a bigger pool."),
+    )
+    call = chat.line(
+        "assistant", [{"type": "tool_use", "id": "t", "name": "Bash", "input": {"command": "make"}}]
+    )
+    chat.write(chat.line("user", [{"type": "tool_result", "tool_use_id": "t", "content": "built"}]) + call)
+    older = released(machine)
+    [hit] = older.json("recall", '"built"')["candidates"]
+    assert hit["branchState"] == "off_branch"
+
+    async def remember():
+        async with older.serve() as session:
+            provenance = {"kind": "verified", "evidence_ids": [hit["evidenceId"]]}
+            arguments = {"operation": "create", "interpretation": "It builds", "provenance": provenance}
+            return await session.call_tool("memkit_memory_write", arguments | {"scope": {"kind": "global"}})
+
+    assert not anyio.run(remember).is_error
+    assert machine.json("recall", '"built"')["candidates"][0]["branchState"] == "current"
+    assert learner.found("builds") == ["It builds"]

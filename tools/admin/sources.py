@@ -65,7 +65,7 @@ def list_sources(store: Store) -> Sources:
         root: "removed"
         if roots.is_hidden(root, rules)
         else "found"
-        if os.path.isdir(root.folder)
+        if os.path.isdir(root.folder) or (root.is_file and os.path.isfile(root.folder))
         else "absent"
         for root in sorted({root[:2]: root for root in added + automatic}.values())
     }

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import UNSET, UnsetType, field, structs
 
 from memkit.projections.archive import Archive, ArchivedFile
-from memkit.projections.evidence.flaws import HIDES_TEXT, FileFlaw, file_flaws
+from memkit.projections.evidence.flaws import HIDES_TEXT, FileFlaw, file_flaws, unknown_kinds
 from memkit.projections.evidence.scope import Scope
 from memkit.projections.evidence.view import View
 from memkit.projections.formats.home import Root
@@ -18,7 +18,7 @@ from memkit.store.snapshot import path_text
 from memkit.store.store import Store
 from memkit.tools.capture.accounts import Account
 from memkit.tools.clients.status import ClientState, registration_states
-from memkit.tools.common.text import cut_to_bytes, size
+from memkit.tools.common.text import count, cut_to_bytes, size
 from memkit.tools.history.excerpt import shown_path
 from memkit.tools.history.refresh import Coverage, Refresher
 from memkit.tools.history.render import next_text, verdict
@@ -27,6 +27,7 @@ from memkit.tools.learned.status import LearnedStatus, learned_status
 from memkit.tools.sync.status import RemoteStatus, sync_status
 
 _PROBLEMS_NAMED_MAX = 20
+_KINDS_NAMED_MAX = 8
 _MEANINGS = {
     "ready": "Everything found is archived and searchable.",
     "degraded": "Search works, but a source was passed over, cannot be read in full or is being captured.",
@@ -47,6 +48,14 @@ class FileProblem(Result):
     path: str
     state: str
     reason: str
+
+
+class UnknownKind(Result):
+    """Records that seem to hold words and are not searched. The client's format may have changed."""
+
+    origin: str
+    kind: str
+    count: int
 
 
 class Status(Result, kw_only=True):
@@ -85,6 +94,15 @@ class Status(Result, kw_only=True):
     problems: list[FileProblem]
     # All of them; `problems` names the first twenty.
     problem_count: int
+    unknown_kinds: list[UnknownKind]
+
+    def unknown_records(self) -> str:
+        """Empty if there are none."""
+        kinds = self.unknown_kinds
+        named = [f"{kind.origin} {kind.kind} {kind.count:,}" for kind in kinds[:_KINDS_NAMED_MAX]]
+        named += [f"{len(kinds) - len(named)} more kinds"] if len(kinds) > len(named) else []
+        total = count(sum(kind.count for kind in kinds), "record")
+        return f"{total} with text, archived but not searched: {', '.join(named)}" if kinds else ""
 
     def origins(self) -> str:
         return ", ".join(
@@ -177,6 +195,10 @@ def _report(store: Store, view: View, coverage: Coverage) -> tuple[Status, list[
         only_in_archive=gone,
         last_capture_at=max((file.captured_at for file in archived), default=None),
         files_by_state=dict(sorted(Counter(file.state for file in files).items())),
+        unknown_kinds=[
+            UnknownKind(origin=origin, kind=kind, count=number)
+            for (origin, kind), number in Counter(unknown_kinds(view)).most_common()
+        ],
         problem_count=sum(map(is_problem, files)),
         problems=[
             FileProblem(origin=file.origin, path=shown_path(file.path), state=file.state, reason=file.reason)
@@ -221,13 +243,13 @@ def _accounts(
 
 
 def _vanished_roots(roots: list[Root], archived: list[ArchivedFile]) -> list[Account]:
-    """A root that never held anything may be absent, and so may the folder that old files are moved to."""
+    """A root that never held anything may be absent, and so may an export, or the folder for old files."""
     used = {file.root for file in archived}
     return [
         Account(root.origin, folder, "", "archived", "this root is gone. What it held stays searchable")
         for root in roots
         if (folder := path_text(root.folder)) in used
-        and not root.main_folder
+        and not (root.main_folder or root.is_file)
         and not os.path.isdir(root.folder)
     ]
 
@@ -266,6 +288,8 @@ def status_text(result: Status) -> str:
         f"Clients: {', '.join(f'{client} {state}' for client, state in result.registrations.items())}",
         *(f"{p.state}: {p.origin} {cut_to_bytes(p.path, 300)}: {p.reason}" for p in result.problems),
     ]
+    if result.unknown_kinds:
+        lines.append(f"Unknown kinds: {result.unknown_records()}")
     if result.learned_memory is not UNSET:
         lines.append(
             f"Learned memory: {result.learned_memory.outcome}, {result.learned_memory.memories} memories"

@@ -7,6 +7,7 @@ from typing import Literal
 
 import msgspec
 
+from memkit.projections.formats.home import path_in
 from memkit.projections.formats.registry import ORIGINS
 from memkit.projections.rules import Rules
 from memkit.store.errors import Fault
@@ -42,7 +43,7 @@ class Account(msgspec.Struct, omit_defaults=True, rename="camel"):
 
     @property
     def full_path(self) -> str:
-        return f"{self.root}/{self.path}".rstrip("/")
+        return path_in(self.root, self.path).rstrip("/")
 
 
 def outside_the_roots(store: Store) -> Iterator[Account]:

@@ -91,6 +91,9 @@ class Archiver:
         states = {outcome.state for _, outcome in outcomes}
         if "archived" in states:
             return Outcome("archived", bytes_added=sum(outcome.bytes_added for _, outcome in outcomes))
+        if origin_named(file.root.origin).lists_titles(file.path):
+            # That none of its conversations is there to be archived is no fault of the list.
+            return Outcome("archived")
         return _EXCLUDED if "excluded" in states else Outcome("unrecognised", "holds no conversations")
 
     def _archive_members(
@@ -145,11 +148,14 @@ class Archiver:
         if before:
             with suppress(Damaged):
                 projects = dict(self._archive.source(before).projects)
-        inherited = self._projects.inherited(root, file.path)
+        inherited, identity = self._projects.inherited(root, file.path), identity_in(origin, head)
+        if content.transcript:
+            if (named := self._projects.of_transcript(origin, content.transcript)) is None:
+                return _EXCLUDED
+            inherited, identity = named
         # The first folder is the file's own, and a card may have named it only now.
         has_card = origin_named(origin).card_of(reader_path(file.path))
         folders = dict.fromkeys([*inherited, *projects] if has_card else [*projects, *inherited])
-        identity = identity_in(origin, head)
         # Read ahead of writing: no byte of an excluded project may touch the store.
         if self._rules.has_exclusions:
             gained = folders_in(origin, content.blocks(max(0, kept - 4096)))

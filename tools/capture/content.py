@@ -12,7 +12,7 @@ from typing import IO, TYPE_CHECKING, NamedTuple, TypeVar
 import zstandard
 
 from memkit.projections.formats.cards import CARD_BYTES_MAX
-from memkit.projections.formats.home import Root
+from memkit.projections.formats.home import Root, path_in
 from memkit.projections.formats.origin import Origin
 from memkit.projections.formats.registry import is_candidate, origin_named
 from memkit.store.errors import Unreadable
@@ -40,6 +40,8 @@ class Content(NamedTuple):
     blocks: Callable[[int], Iterator[bytes]]
     # For a member of a database: a cheap value that changes whenever its bytes do.
     stamp: Callable[[], str] | None = None
+    # As `Member.transcript`.
+    transcript: Path | None = None
 
     def head(self) -> bytes:
         head = b""
@@ -82,7 +84,7 @@ def _open_contents(root: Root, path: str) -> Iterator[Iterator[Content]]:
         elif name.endswith(".zip"):
             yield _zip_contents(root.origin, file, "", [_bytes_allowed(size)])
         elif origin_named(root.origin).is_database(name):
-            yield _database_contents(root.origin, f"{root.folder}/{path}")
+            yield _database_contents(root.origin, path_in(root.folder, path))
         elif name.endswith((".zst", ".gz")):
             expand = partial(_unzstd if name.endswith(".zst") else _gunzip, file)
             _check_expansion(_skip(expand(), 0), _bytes_allowed(size))
@@ -104,10 +106,12 @@ def _read_errors() -> Iterator[None]:
 
 def _open_below(root: Root, path: str) -> IO[bytes]:
     """Open one step at a time, so that a link swapped in since the listing is not followed."""
-    *parents, name = path.split("/")
+    folder, (*parents, name) = root.folder, path.split("/")
+    if path == root.outer_file:
+        folder, parents = os.path.dirname(folder), []
     if ".." in parents:
         raise Unreadable("lies outside its root")
-    descriptor = os.open(root.folder, os.O_RDONLY | os.O_DIRECTORY | (0 if root.automatic else os.O_NOFOLLOW))
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | (0 if root.automatic else os.O_NOFOLLOW))
     for step, flags in [*((parent, os.O_DIRECTORY) for parent in parents), (name, os.O_NONBLOCK)]:
         try:
             inner = os.open(step, os.O_RDONLY | os.O_NOFOLLOW | flags, dir_fd=descriptor)
@@ -228,7 +232,8 @@ def _zip_member(archive: "zipfile.ZipFile", info: "zipfile.ZipInfo", start: int)
 def _database_contents(origin: str, path: str) -> Iterator[Content]:
     with _read_errors():
         for member in origin_named(origin).members(Path(path)):
-            yield Content(member.name, partial(_made, cache(member.lines)), partial(_checked, member.stamp))
+            blocks = partial(_made, cache(member.lines))
+            yield Content(member.name, blocks, partial(_checked, member.stamp), member.transcript)
 
 
 def _made(make: Callable[[], bytes], start: int) -> Iterator[bytes]:

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from memkit.projections.archive import Archive
-from memkit.projections.formats.home import Root
+from memkit.projections.formats.home import Root, path_in
 from memkit.projections.formats.registry import origin_named
 from memkit.projections.identity import canonical_identity
 from memkit.projections.rules import Rules
@@ -86,6 +86,19 @@ class Projects:
             self._unread_cards.add((root, path))
         return []
 
+    def of_transcript(self, origin: str, transcript: Path) -> tuple[list[str], str | None] | None:
+        """The folders and repository that a live transcript names. None if it is excluded."""
+        root, identity = Root(origin, str(transcript.parent)), None
+        with suppress(MemkitError), open_contents(root, transcript.name) as contents:
+            identity = identity_in(origin, next(contents).head())
+        folders = self._folders_of(root, transcript.name)
+        is_in_doubt = self._rules.has_exclusions and not folders
+        return (
+            None
+            if is_in_doubt or self.is_excluded(root, transcript.name, folders, identity)
+            else (folders, identity)
+        )
+
     def missing_card(self, root: Root, path: str) -> str | None:
         """The card without which it cannot be told whether a transcript is excluded."""
         origin = origin_named(root.origin)
@@ -109,7 +122,7 @@ class Projects:
             return False
         plain = reader_path(path)
         return any(
-            self._excluded.holds_path(path_text(f"{root.folder}/{name}"))
+            self._excluded.holds_path(path_text(path_in(root.folder, name)))
             or name.rpartition("/")[2] in self._excluded_transcripts
             for name in {path, plain, origin_named(root.origin).owner_of(plain) or plain}
         )

@@ -9,10 +9,10 @@ from typing import Literal
 import msgspec
 
 from memkit.projections.formats.home import Home, Root
-from memkit.projections.formats.registry import ORIGINS, is_candidate, kindred
+from memkit.projections.formats.registry import ORIGINS, is_candidate, kindred, recognise
 from memkit.projections.rules import ROOT, Rule, Rules, RuleText, rule_key
 from memkit.store.disk import Disk
-from memkit.store.errors import MemkitError, UsageError
+from memkit.store.errors import MemkitError, Unreadable, UsageError
 from memkit.store.snapshot import path_text, reader_path
 from memkit.store.store import Store
 from memkit.tools.common import paths, settings
@@ -106,7 +106,7 @@ def add_root(store: Store, origin: str, folder: str) -> tuple[Root, bool]:
     ) != root.folder:
         return root, any([_set_hidden(store, each, False) for each in (root, *_guests(root))])  # noqa: C419
     root = Root(origin, root.folder)
-    _check_root(store, root.folder)
+    _check_root(store, root)
     for other in readable_roots(Rules(store.history)):
         inner, outer = sorted((Path(other.folder), Path(root.folder)), key=lambda p: -len(p.parts))
         if other.origin == origin and inner != outer and inner.is_relative_to(outer) and inner.exists():
@@ -157,10 +157,13 @@ def _known_origin(origin: str) -> str:
     return origin
 
 
-def _check_root(store: Store, folder: str) -> None:
-    if not os.path.isdir(folder):
+def _check_root(store: Store, root: Root) -> None:
+    folder = root.folder
+    is_export = ORIGINS[root.origin].is_export and root.is_file and os.path.isfile(folder)
+    if not (is_export or os.path.isdir(folder)):
         advice = "Give the folder that holds it." if os.path.exists(folder) else "Check the path."
-        raise UsageError(f"{folder} is not a folder. {advice}")
+        wanted = "a folder, nor an export's zip" if ORIGINS[root.origin].is_export else "a folder"
+        raise UsageError(f"{folder} is not {wanted}. {advice}")
     if (real := os.path.realpath(folder)) != folder:
         raise UsageError(f"{folder} goes through a symbolic link, which memkit never follows. Add {real}.")
     store_folder = store.path.resolve()
@@ -168,6 +171,20 @@ def _check_root(store: Store, folder: str) -> None:
         raise UsageError(f"{folder} overlaps the store at {store.path}. Choose a narrower folder.")
     if any("\udc80" <= character <= "\udcff" for character in folder):
         raise UsageError(f"the name of {path_text(folder)} is not UTF-8. Rename the folder.")
+    if is_export:
+        _check_export(root)
+
+
+def _check_export(root: Root) -> None:
+    from memkit.tools.capture.content import open_contents
+
+    path = root.outer_file or ""
+    try:
+        with open_contents(root, path) as contents:
+            if not any(recognise(root.origin, reader_path(path, c.member), c.head()) for c in contents):
+                raise Unreadable("holds no conversations of ChatGPT or Claude.ai")
+    except Unreadable as error:
+        raise UsageError(f"{root.folder} {error}.") from None
 
 
 def _set_added(root: Root, wanted: bool) -> bool:

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from memkit.projections.formats.home import Root
+from memkit.projections.formats.home import ABOVE, Root, path_in
 from memkit.projections.formats.registry import kindred, origin_named
 from memkit.tools.capture.roots import may_be_transcript
 
@@ -37,7 +37,7 @@ class LiveFile(NamedTuple):
 
     @property
     def full_path(self) -> str:
-        return f"{self.root.folder}/{self.path}"
+        return path_in(self.root.folder, self.path)
 
 
 class Passed(NamedTuple):
@@ -56,7 +56,7 @@ def live_file(root: Root, path: str, status: os.stat_result) -> LiveFile:
     if origin_named(root.origin).is_database(path):
         # A database changes in its write-ahead log first.
         try:
-            log = os.lstat(f"{root.folder}/{path}-wal")
+            log = os.lstat(f"{path_in(root.folder, path)}-wal")
             if log.st_size:
                 fingerprint += f":{log.st_size}:{log.st_mtime_ns}"
                 modified_ns = max(modified_ns, log.st_mtime_ns)
@@ -139,11 +139,11 @@ class Watch:
                 _ACTIVE_DEEPER_FOLDERS, keys, key=lambda key: abs(self._folders[key].changed_ns)
             )
         self._active_folders = [
-            (_join(key[0].folder, key[1]), key, self._folders[key].changed_ns) for key in chosen
+            (path_in(key[0].folder, key[1]), key, self._folders[key].changed_ns) for key in chosen
         ]
 
     def _list(self, root: Root, path: str) -> None:
-        full_path = _join(root.folder, path)
+        full_path = path_in(root.folder, path)
         changed_ns = _changed_ns(full_path)
         if time.time_ns() - changed_ns < _CLOCK_TICK_NS:
             changed_ns = -changed_ns
@@ -154,7 +154,10 @@ class Watch:
                 folder.passed.extend([Passed(root, path, reason, failed=True)] if reason else [])
             elif path.count("/") >= DEPTH_MAX:
                 folder.passed.append(Passed(root, path, f"is over {DEPTH_MAX} folders deep", failed=True))
+            elif path == ABOVE:
+                self._read_outer_file(root, folder)
             else:
+                folder.children.extend([ABOVE] if root.outer_file and not path else [])
                 self._read_entries(root, path, folder)
         except (FileNotFoundError, NotADirectoryError):
             pass
@@ -167,9 +170,15 @@ class Watch:
             if (root, child) not in self._folders:
                 self._list(root, child)
 
+    def _read_outer_file(self, root: Root, folder: _Folder) -> None:
+        if (path := root.outer_file) and stat.S_ISREG(
+            (status := os.lstat(path_in(root.folder, path))).st_mode
+        ):
+            folder.files[path] = live_file(root, path, status)
+
     def _read_entries(self, root: Root, path: str, folder: _Folder) -> None:
         prefix = f"{path}/" if path else ""
-        with os.scandir(_join(root.folder, path)) as entries:
+        with os.scandir(path_in(root.folder, path)) as entries:
             for entry in entries:
                 child = prefix + entry.name
                 if entry.is_dir(follow_symlinks=False):
@@ -236,10 +245,6 @@ def _passed_link(root: Root, path: str, roots: list[Root]) -> Passed:
     )
     reason = f"is a symbolic link, which is never followed. To read it, run `{command}`"
     return Passed(root, path, reason, failed=True)
-
-
-def _join(folder: str, path: str) -> str:
-    return f"{folder}/{path}" if path else folder
 
 
 def _changed_ns(path: str) -> int:

@@ -155,11 +155,17 @@ def _standing(view: View, coverage: Coverage, anchor: Anchor) -> AnchorCheck:
     is_rewritten = isinstance(locator, MoonciteLocator) and not is_what_mooncite_cited(saved, raw, text.text)
     if is_rewritten or _was_edited(view, span, entry, live.state):
         state = "content_mismatch"
-    elif renamed or moved_to or (own and current.branch_state != saved.branch_state):
+    elif renamed or moved_to or (own and _changed_branch(saved, current)):
         state = "context_mismatch"
     else:
         state = "last_good" if coverage.error else "indexed"
     return AnchorCheck(state, current, view.is_echo(span))
+
+
+def _changed_branch(saved: Facts, current: Facts) -> bool:
+    """Earlier releases took some live work of Claude Code for abandoned. Reading it rightly is no change."""
+    is_corrected = saved.source_origin == "claude-code" and current.branch_state == "current"
+    return current.branch_state != saved.branch_state and not is_corrected
 
 
 def _header(view: View, span: Span, entry: Entry) -> tuple[str, Project] | None:

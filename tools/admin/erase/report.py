@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from memkit.projections.formats.home import path_in
 from memkit.store import snapshot
 from memkit.store.chains import count_leftovers, has_lost_records
 from memkit.store.errors import MemkitError
@@ -125,7 +126,7 @@ def report_of(search: Search) -> ErasureReport:
 
 
 def _is_on_disk(source: Source, needles: tuple[Needle, ...]) -> bool:
-    if machine_of(source.root) or not os.path.isfile(path_from_text(f"{source.root}/{source.path}")):
+    if machine_of(source.root) or not os.path.isfile(path_from_text(path_in(source.root, source.path))):
         return False
     if needles:
         with suppress(OSError, MemkitError):

@@ -4,6 +4,7 @@ import textwrap
 from typing import TYPE_CHECKING
 
 from memkit.projections import rules
+from memkit.projections.formats.home import path_in
 from memkit.store import snapshot as snapshots
 from memkit.store.errors import Damaged, MemkitError, UsageError
 from memkit.store.record import Record
@@ -34,7 +35,7 @@ def _snapshot(store: Store, space: Space, record: Record) -> Description:
     except Damaged:
         return Description(f"Archive {added} of a file whose name is lost")
     path = f"{source.path}/{source.member}" if source.member else source.path
-    body = [f"{source.root}/{path}", f"{size(snapshot.size)} in all, of which {added} is new"]
+    body = [path_in(source.root, path), f"{size(snapshot.size)} in all, of which {added} is new"]
     body += [f"Project: {project.folder}" for _, project in source.projects[:1]]
     fields = {"origin": source.origin, "root": source.root, "path": path, "bytes": snapshot.size}
     change = f"+{added}" if snapshot.parent else added

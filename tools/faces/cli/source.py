@@ -13,7 +13,7 @@ def command() -> None:
     \b
     Examples:
       memkit source list
-      memkit source add chatgpt ~/Downloads/chatgpt-export
+      memkit source add chatgpt ~/Downloads/chatgpt-export.zip
     """
 
 
@@ -42,7 +42,7 @@ def add(invocation: Invocation, origin: str, folder: str, as_json: bool) -> None
     """Archive another folder, beside the automatic ones.
 
     ORIGIN is claude-code, codex, pi, omp, gemini, opencode, copilot-cli, qwen, cline, chatgpt
-    or claude-ai.
+    or claude-ai. For the last two, FOLDER may be the export's zip itself.
 
     \b
     Example:

@@ -56,6 +56,9 @@ def _lines(store: Store, status: "OwnerStatus") -> Iterator[str]:
     if note := standing_note(store):
         yield f"            {note}"
     yield f"Files       {states or 'none found'}"
+    if status.unknown_kinds:
+        yield f"Unknown     {status.unknown_records()}"
+        yield "            A client's format may have changed. A newer memkit can read them from the archive."
     captured = status.last_capture_at
     yield f"Captured    {captured[:19].replace('T', ' ') + ' UTC' if captured else 'never'}"
     for remote in status.remotes:
