@@ -16,6 +16,7 @@ from memkit.store.store import Store
 from memkit.tools.admin.restore.write import RestoreRequest, restore
 from memkit.tools.history.arguments import RecallRequest
 from memkit.tools.history.recall import recall
+from support.history import add_gemini_subagent
 from support.machine import SAMPLES
 
 CLAUDE = "11111111-1111-4111-8111-111111111111"
@@ -157,23 +158,24 @@ def test_a_stored_path_cannot_lead_out_of_the_clients_folder(machine, path):
     assert not list(machine.home.parent.rglob("abcd.jsonl"))
 
 
-def test_subagents_come_back_with_their_conversation_in_every_client(captured):
-    delete_transcripts(captured)
+def test_a_hit_in_a_subagent_restores_it_with_its_conversation_in_every_client(machine):
+    machine.add_samples()
+    phrases = {add_gemini_subagent(machine)[1]: "Nine seals lie on the rock"}
     listed = map(json.loads, (SAMPLES / "expected.jsonl").read_bytes().splitlines())
-    files = {
-        said["file"]: said["phrase"]
-        for said in listed
-        if said.get("subagent") and said["origin"] != "opencode"
-    }
-    store = Store(captured.store)
-    for file, phrase in files.items():
-        hits = recall(store, RecallRequest(f'"{phrase}"', limit=20)).candidates
-        # The parent has the brief or the answer too. Where it has not, a locator of the subagent must do.
-        for hit in hits:
+    phrases |= {machine.home / said["file"]: said["phrase"] for said in listed if said.get("subagent")}
+    contents = {file: file.read_bytes() for file in phrases}
+    machine.run("capture")
+    store = Store(machine.store)
+    for file, phrase in phrases.items():
+        file.unlink()
+        for hit in recall(store, RecallRequest(f'"{phrase}"', limit=20)).candidates:
             restored = restore(store, RestoreRequest(hit.evidence_id))
-            assert len(restored.files) > 1 or "blog" in file, file
-        assert (captured.home / file).read_bytes() == (SAMPLES / "home" / file).read_bytes()
-    assert {file.partition("/")[0] for file in files} == {".claude", ".codex", ".omp", ".gemini"}
+            # Claude Code 1.0 wrote a subagent into its parent's file.
+            assert len(restored.files) > 1 or "blog" in str(file)
+            assert restored.files[-1].path != str(file) or "blog" in str(file)
+        assert file.read_bytes() == contents[file]
+    clients = {file.relative_to(machine.home).parts[0] for file in phrases}
+    assert clients == {".claude", ".codex", ".omp", ".gemini"}
 
 
 def test_a_transcript_of_which_nothing_can_be_read_is_still_restored(machine):

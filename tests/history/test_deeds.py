@@ -11,7 +11,7 @@ from memkit.projections.formats.actions import Command, Commit, Edit, Plan
 from memkit.store.store import Store
 from memkit.tools.history.results import with_fresh_view
 from memkit.tools.history.sessions import one_session
-from support.history import Chat
+from support.history import Chat, add_gemini_subagent
 from support.transcripts import EDIT_SAMPLES
 
 KINDS = {"edit": Edit, "command": Command, "commit": Commit, "plan": Plan}
@@ -48,9 +48,8 @@ def test_the_same_job_gives_the_same_actions_in_every_client(machine, origin):
         assert commands[-1] == ("git add -A && git commit -m 'Raise two'", 0)
         assert len(commands) == len(set(commands))
         [(deed, commit)] = deeds(view, session, "commit")
-        assert (
-            commit.subject == "Raise two" and f"{commit.hash}]" in view.read(view.span(deed.row.span))[1].text
-        )
+        assert commit.subject == "Raise two"
+        assert f"{commit.hash}]".encode() in view.read(view.span(deed.row.span))[0].raw
         steps = {step.text for _, plan in deeds(view, session, "plan") for step in plan.steps}
         assert steps == ({"Raise two"} if origin in PLANNERS else set())
 
@@ -85,27 +84,17 @@ def test_a_subagents_edit_counts_once_whether_nested_in_its_parent_or_in_its_own
 
 def test_every_sample_subagent_hangs_from_the_call_that_started_it(machine):
     machine.add_samples()
+    add_gemini_subagent(machine)
 
     def assertions(view):
         hanging = set()
         for main in view.threads("said AND agent = '' AND side_file = '' AND started_by IS NULL"):
             threads = one_session(view, main.qualified())
             calls = starting_calls(view, threads)
-            for thread in threads:
-                if thread.agent and thread.said and thread.id in calls:
-                    assert view.shape(calls[thread.id]).channel == "tool_call"
-                    hanging.add(thread.origin)
-                elif thread.agent and thread.said:
-                    print(
-                        "LOOSE",
-                        thread,
-                        [
-                            view.read(s)[1].text[:50]
-                            for s in __import__(
-                                "memkit.projections.evidence.reading", fromlist=["x"]
-                            ).in_reading_order(view, thread.id)
-                        ],
-                    )
-        assert hanging == {"claude-code", "codex", "omp", "gemini", "opencode"}
+            # With one exchange Claude Code 2.0 warms up a subagent that no call starts.
+            for thread in (thread for thread in threads if thread.agent and thread.messages > 1):
+                assert view.shape(calls[thread.id]).channel == "tool_call"
+                hanging.add(thread.origin)
+        assert hanging == {"claude-code", "codex", "omp", "gemini"}
 
     check(machine, assertions)

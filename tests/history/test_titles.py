@@ -11,6 +11,7 @@ SHOP, BLOG = "01a2ac76-0000-7000-8000-00000000000a", "01a2ac76-0000-7000-8000-00
 
 
 def shown(machine, session):
+    machine.run("capture")
     return machine.json("show", session)["title"]
 
 

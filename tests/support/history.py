@@ -74,3 +74,26 @@ def states(machine, **run):
     """What `status` says of each file, by name."""
     files = machine.json("status", **run)["files"]
     return {file["path"].rpartition("/")[2]: (file["state"], file.get("reason", "")) for file in files}
+
+
+def add_gemini_subagent(machine):
+    """A conversation that delegates. Gives its file and the subagent's."""
+    parent, child = (f"9e000000-0000-4000-8000-00000000000{n}" for n in (1, 2))
+    chats = machine.home / ".gemini/tmp/zoo/chats"
+    (chats / parent).mkdir(parents=True)
+    call = {"id": "c", "name": "invoke_agent", "args": {"prompt": "Count the seals"}, "agentId": child}
+    files = {
+        chats / "session-2026-03-01T09-00-9e000000.jsonl": [
+            {"sessionId": parent, "projectHash": "0"},
+            {"id": "1", "type": "user", "content": "How many seals are there?"},
+            {"id": "2", "type": "gemini", "content": "", "toolCalls": [call]},
+        ],
+        chats / parent / f"{child}.jsonl": [
+            {"sessionId": child, "projectHash": "0", "kind": "subagent"},
+            {"id": "3", "type": "user", "content": "Count the seals"},
+            {"id": "4", "type": "gemini", "content": "Nine seals lie on the rock"},
+        ],
+    }
+    for path, records in files.items():
+        path.write_text("".join(f"{json.dumps(record)}\n" for record in records))
+    return list(files)

@@ -10,7 +10,7 @@ import zstandard
 
 from memkit.projections.formats import opencode_dump
 from memkit.projections.formats.model import Entry, Flaw, settle
-from memkit.projections.formats.registry import is_candidate, reader_for, recognise
+from memkit.projections.formats.registry import is_candidate, origin_named, reader_for, recognise
 from support.released import released_texts
 
 SAMPLES = Path(__file__).parent.parent / "samples"
@@ -124,5 +124,5 @@ def sample_files(samples=SAMPLES):
         for file in sorted((home / root).rglob("*"))
         if file.is_file()
         for path, data in _contents(file, file.relative_to(home / root).as_posix())
-        if is_candidate(origin, path)
+        if is_candidate(origin, path) and not origin_named(origin).lists_titles(path)
     ]

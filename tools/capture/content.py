@@ -69,7 +69,7 @@ def _as_archived(origin: Origin, path: str, content: Content) -> Content:
             raise Unreadable(
                 f"is over {CARD_BYTES_MAX >> 20} MiB, which is too long for a session's details", "limit"
             )
-    return Content(content.member, partial(_skip, [origin.card(name, data)])) if data else content
+    return content._replace(blocks=partial(_skip, [origin.card(name, data)])) if data else content
 
 
 @contextmanager

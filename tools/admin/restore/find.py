@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from memkit.projections.archive import Archive, ArchivedFile
 from memkit.projections.evidence.cache import Evidence
+from memkit.projections.evidence.conversations import main_thread, threads_of
 from memkit.projections.evidence.tables import Thread
 from memkit.projections.evidence.view import View
 from memkit.projections.formats.registry import origin_named
@@ -71,7 +72,7 @@ def find_conversation(store: Store, typed: str) -> Conversation:
 
 def _files_of(view: View, typed: str) -> tuple[Thread, dict[str, bool]]:
     """The main thread; and the key of each file of the conversation, with whether it holds that thread."""
-    threads = one_session(view, typed)
+    threads = threads_of(view, main_thread(view, one_session(view, typed)[0]))
     return threads[0], {s.key: not t.agent for t in reversed(threads) for s in view.strands_of(t.id)}
 
 
