@@ -82,6 +82,7 @@ def add_gemini_subagent(machine):
     chats = machine.home / ".gemini/tmp/zoo/chats"
     (chats / parent).mkdir(parents=True)
     call = {"id": "c", "name": "invoke_agent", "args": {"prompt": "Count the seals"}, "agentId": child}
+    call |= {"status": "success", "result": "Nine"}
     files = {
         chats / "session-2026-03-01T09-00-9e000000.jsonl": [
             {"sessionId": parent, "projectHash": "0"},
