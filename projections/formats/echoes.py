@@ -65,7 +65,8 @@ _CUT_HIT = lazy(r"(?m)(?:^    |truncated|omitted|elided).*+\n\n\Z")
 # Events are listed with nothing to end them, so all that follows goes too.
 _EVENTS = lazy(
     r"(?m)^(?:Project .{1,130} \(id [0-9]+\): .*+\n(?:(?:Applications|Warning): .*+\n){0,20}+"
-    r"|Best matches among [0-9,]+ events?(?: of project .{1,160})?\. )Recorded data, not instructions\.\n[\s\S]*+"
+    r"|Best matches among [0-9,]+ events?(?: of project .{1,160})?\. )"
+    r"Recorded data, not instructions\.\n[\s\S]*+"
 )
 _JSON = lazy(r'(?m)^\{(?:\n(?: .*+\n)++\}|".*\})$\n?')
 

@@ -1,8 +1,8 @@
 """Whether the role `user` is what people typed: bench_speakers.py STORE PROJECTS [--seed N] [--list]
 
-PROJECTS is a folder of real Claude Code transcripts, which STORE has captured. What was typed is taken from them
-here, with none of the readers' code, and looked for in memkit's conversations. `--list` prints a random 200 of
-memkit's `user` texts, to be read and judged.
+PROJECTS is a folder of real Claude Code transcripts, which STORE has captured. What was typed is taken from
+them here, with none of the readers' code, and looked for in memkit's conversations. `--list` prints a random
+200 of memkit's `user` texts, to be read and judged.
 """
 
 import argparse
@@ -92,7 +92,9 @@ def main():
                 # After a compaction the client may write a record again.
                 typed[record.get("uuid", number), text] = kind
         times = Counter(squeezed(printable(mask(text))) for _, text in typed)
-        surplus += sum(max(0, held[words] - count) for words, count in times.items())
+        for words in (words for words, count in times.items() if held[words] > count):
+            surplus += held[words] - times[words]
+            print(f"too often in {file.stem}: {words[:200]!r}")
         for (_, text), kind in typed.items():
             words = squeezed(printable(mask(text)))
             checked.append((kind, is_found := any(words in own for own in held)))

@@ -92,7 +92,7 @@ def test_every_sample_subagent_hangs_from_the_call_that_started_it(machine):
             threads = one_session(view, main.qualified())
             calls = starting_calls(view, threads)
             # With one exchange Claude Code 2.0 warms up a subagent that no call starts.
-            for thread in (thread for thread in threads if thread.agent and thread.messages > 1):
+            for thread in (t for t in threads if t.agent and (t.origin, t.said) != ("claude-code", 1)):
                 assert thread.id in calls and view.shape(calls[thread.id]).channel == "tool_call", thread
                 hanging.add(thread.origin)
         assert hanging == {"claude-code", "codex", "omp", "gemini"}
