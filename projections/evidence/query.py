@@ -15,6 +15,7 @@ _QUOTES = ('""', "''", "“”", "‘’")
 _MARKS = "\\u0591-\\u05bd\\u064b-\\u065f\\u0900-\\u0963\\u0981-\\u0ece"
 _RUN = rf"[^\W_](?:[^\W_]|[{_MARKS}])*"
 _TERM = re.compile(rf"{_RUN}(?:-{_RUN})*")
+_VERSION = re.compile(r"(?<![\w.])[vV]?([0-9]+(?:\.[0-9]+)+)")
 _STOP_WORDS = frozenset(
     "a an and are as at be by did do does for from how i in is it of on or should the to was we what when "
     "where which with".split()
@@ -53,10 +54,10 @@ class Explanation(NamedTuple):
 class Query:
     def __init__(self, typed: str) -> None:
         typed = unicodedata.normalize("NFC", typed.strip())
-        self.is_phrase = (
-            len(typed) > 2 and typed[0] + typed[-1] in _QUOTES and typed[-1] not in _inner_text(typed)
-        )
+        self.is_phrase = _is_one_quotation(typed)
         self.text = typed[1:-1].strip() if self.is_phrase else typed
+        if self.is_phrase and self.text.count('"') == self.text.count('\\"'):
+            self.text = self.text.replace('\\"', '"')
         self.words = words(self.text)
         self.terms = [t for t in _terms(self.text.lower()) if len(t) > 1 and t not in _STOP_WORDS]
         self.period: Period | None = None
@@ -67,6 +68,7 @@ class Query:
             self.units = [Unit(word, (word,), alone=len(self.words) == 1) for word in self.words]
         else:
             self._choose_units()
+        self._add_versions()
         self.units = list({unit.word: unit for unit in reversed(self.units)}.values())[::-1][:_UNITS_MAX]
         self.sequences = list(dict.fromkeys(self.sequences))[:_UNITS_MAX]
 
@@ -98,6 +100,16 @@ class Query:
             self.units += [Unit(word, forms(word), alone=False) for word in own]
             self.sequences.append(tuple(own))
 
+    def _add_versions(self) -> None:
+        """`1.2` finds `v1.2.3`, and `v1.2` finds `1.2`."""
+        for found in _VERSION.finditer(self.text):
+            first, *rest = found[1].split(".")
+            spellings = first, f"v{first}"
+            self.units = [unit for unit in self.units if unit.word not in spellings]
+            self.units += [Unit(first, spellings, alone=False), *(Unit(n, (n,), alone=False) for n in rest)]
+            if not self.is_phrase or found[0] == self.text:
+                self.sequences += [(spelling, *rest) for spelling in spellings]
+
     @cached_property
     def pattern(self) -> re.Pattern[str]:
         """The whole query, in any case and across any white space."""
@@ -128,9 +140,16 @@ class Query:
         return 0
 
 
-def _inner_text(typed: str) -> str:
-    # `"a" or "b"` is not one phrase. An apostrophe inside single quotes is fine.
-    return typed[1:-1] if typed[0] in '"“' else ""
+def _is_one_quotation(typed: str) -> bool:
+    """`"a" or "b"` is not. A pasted error that has quotes of its own is, and so is `'don't'`."""
+    if len(typed) < 3 or typed[0] + typed[-1] not in _QUOTES:
+        return False
+    inner = typed[1:-1]
+    if typed[0] == "“":
+        return "”" not in inner.partition("“")[0]
+    before, quote, after = inner.partition('"') if typed[0] == '"' else ("", "", "")
+    closes = quote and before[-1:].strip() not in ("", "\\") and after[:1] in " ,;"
+    return not closes
 
 
 def _terms(text: str) -> list[str]:

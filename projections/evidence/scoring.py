@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from memkit.projections.evidence.query import Query
 from memkit.projections.evidence.tables import ACTIVITY_BIT, THREAD_SHIFT
-from memkit.projections.search.analysis import fold, spaced
+from memkit.projections.search.analysis import PARTS_MARK, fold, spaced
 
 # A reply often answers in other words than the question used, so a message borrows from those around it.
 NEIGHBOUR_WEIGHTS = {-1: 0.4, 1: 0.2, -2: 0.25, 2: 0.12}
@@ -67,7 +67,7 @@ class Scorer:
         nearness = 0.0
         for unit in sorted(pairs):
             nearness += _NEAR_WEIGHT * min(self._weights[unit - 1], self._weights[unit])
-        self.measures[span] = Measure(frequency, nearness, self._is_exact(terms))
+        self.measures[span] = Measure(frequency, nearness, self._is_exact(terms.partition(PARTS_MARK)[0]))
 
     def _is_exact(self, terms: bytes) -> bool:
         if self._longest_word not in terms:

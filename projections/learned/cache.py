@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 class Learned(Cache):
     name = "memories"
-    version = "a"
+    version = "b"
     schema = """
     CREATE TABLE records (id TEXT PRIMARY KEY, owner TEXT, kind TEXT, clock INT, erased INT, line BLOB);
     CREATE INDEX records_by_owner ON records (owner, clock, id);

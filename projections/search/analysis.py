@@ -7,6 +7,8 @@ from functools import lru_cache
 from memkit.store.patterns import lazy
 
 WORD_BYTES_MAX = 130
+# Stands before the parts of each camelCase word. It is a term that no query has, so no phrase crosses it.
+PARTS_MARK = " ¦ ".encode()
 
 # Scripts written without spaces, or with particles glued on. Each character is a term, and a word is
 # a phrase of them. So is an emoji.
@@ -89,7 +91,7 @@ def indexable(text: str, encoded: bytes | None = None) -> bytes:
     }
     if not folded.isascii():
         data = folded.lower().encode()
-    return b"%b\n%b" % (data, b" ".join(map(_spelled_apart, humped))) if humped else data
+    return PARTS_MARK.join([data, *filter(None, map(_spelled_apart, humped))]) if humped else data
 
 
 @lru_cache(maxsize=8192)

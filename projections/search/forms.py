@@ -10,6 +10,7 @@ from functools import cache, lru_cache
 import tantivy
 
 from memkit.projections.search.analysis import fold
+from memkit.store.patterns import lazy
 
 _ENGLISH_ENDINGS = """
 s es e d ed ing ings ly ely edly ingly er ers ion ions ation ations ational ator ators
@@ -48,6 +49,9 @@ undo undid undone, wake woke woken, wear wore worn, win won, woman women, write 
 _IRREGULAR = [group.split() for group in _IRREGULAR_GROUPS.split(",")]
 _BASE_OF = {word: group[0] for group in _IRREGULAR for word in group}
 
+_ABBREVIATION_MIN = 7
+_HASH = lazy(r"(?=.*[0-9])(?=.*[a-f])[0-9a-f]{7,64}")
+
 # An analyser keeps state between calls.
 _stemming = threading.Lock()
 
@@ -67,6 +71,9 @@ def _stems(language: str, words: list[str]) -> list[str]:
 def forms(word: str) -> tuple[str, ...]:
     """Index terms that inflect one lower-case word, sorted, itself included. Most occur nowhere."""
     folded = fold(word)
+    if _HASH.fullmatch(word):
+        # Git and people shorten hashes.
+        return tuple(word[:length] for length in range(_ABBREVIATION_MIN, len(word) + 1))
     if len(word) < 2 or not word.isalpha() or " " in folded:
         return (folded.strip(),)
     if folded.isascii():

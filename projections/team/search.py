@@ -42,7 +42,7 @@ class EventSearch(Cache):
     """Holds each distinct text once, closed or not: the timeline says at query time which are active."""
 
     name = "event-search"
-    version = "a"
+    version = "b"
     schema = """
     CREATE TABLE texts (application TEXT, number INTEGER, event TEXT, key TEXT, line BLOB);
     CREATE UNIQUE INDEX texts_by_number ON texts (application, number);
