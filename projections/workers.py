@@ -24,7 +24,8 @@ from memkit.store.store import Store
 Job = Callable[..., Any]
 
 _WORKERS_MAX = 8
-_NICENESS = 10
+# Enough to yield to what the person is doing, without starving on a busy machine.
+_NICENESS = 4
 
 
 class Runner:

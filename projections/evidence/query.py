@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from functools import cached_property
-from itertools import groupby, pairwise
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
 from memkit.projections.evidence.period import Period, split_period
@@ -29,6 +30,8 @@ _WEAK_WORDS = frozenset(
 )
 _UNITS_MAX = 48
 _PART_WEIGHT = 0.3
+_PASSAGE_CHARACTERS = 160
+_PLACES_MAX = 16
 
 
 class Unit(NamedTuple):
@@ -119,25 +122,48 @@ class Query:
         lowered = text.lower()
         folded = _plain(lowered)
         needle = " ".join(self.text.lower().split())
-        is_exact = needle in lowered or (" " in needle and needle in " ".join(lowered.split()))
+        is_exact = needle in lowered or (self._may_be_in(lowered) and needle in " ".join(lowered.split()))
         matched = [term for term in self.terms if _term_is_in(term, lowered, folded)]
         return Explanation(is_exact, matched, [term for term in self.terms if term not in matched])
 
     def anchor(self, text: str) -> int:
-        """Where an excerpt should look: at the whole query, else at the longest term that is there."""
-        if found := self.pattern.search(text):
-            return found.start()
+        """Where an excerpt should look: at the whole query, else at the passage that has most of it."""
         lowered = text.lower()
-        for term in sorted(self.terms, key=len, reverse=True):
-            for spelling in (
-                term,
-                _bare(term),
-                *forms(term),
-                *map("".join, pairwise(term) if is_unspaced(term[0]) else ()),
-            ):
-                if (at := lowered.find(spelling)) >= 0:
-                    return min(at, len(text))
-        return 0
+        if self._may_be_in(lowered) and (found := self.pattern.search(text)):
+            return found.start()
+        places = sorted((at, term) for term in self.terms for at in _places(term, lowered))
+        best, best_weight, end = 0, 0, 0
+        for start, (at, _) in enumerate(places):
+            while end < len(places) and places[end][0] < at + _PASSAGE_CHARACTERS:
+                end += 1
+            # A longer word tends to be a rarer one.
+            if (weight := sum(map(len, {term for _, term in places[start:end]}))) > best_weight:
+                best, best_weight = at, weight
+        return min(best, len(text))
+
+    def _may_be_in(self, lowered: str) -> bool:
+        return all(word in lowered for word in self.text.lower().split())
+
+
+def _places(term: str, lowered: str) -> Iterator[int]:
+    """The first few places of a term, in the nearest spelling that the text has."""
+    pairs = map("".join, pairwise(term)) if is_unspaced(term[0]) else ()
+    spelling = next((s for s in chain([term, _bare(term)], _shortest_forms(term), pairs) if s in lowered), None)
+    at = -1
+    for _ in range(_PLACES_MAX):
+        if spelling is None or (at := lowered.find(spelling, at + 1)) < 0:
+            return
+        yield at
+
+
+@lru_cache(maxsize=1024)
+def _shortest_forms(term: str) -> tuple[str, ...]:
+    """Every form of a term begins with one of these."""
+    shortest: list[str] = []
+    for form in forms(term):
+        if not (shortest and form.startswith(shortest[-1])):
+            shortest.append(form)
+    return tuple(shortest)
 
 
 def _is_one_quotation(typed: str) -> bool:
@@ -177,7 +203,7 @@ def _term_is_in(term: str, lowered: str, folded: str) -> bool:
     own = words(term)
     if len(own) > 1:
         return own[0] in folded and re.search(r"[\W_]+".join(own), folded) is not None
-    return any(
+    return any(start in folded for start in _shortest_forms(term)) and any(
         form in folded and re.search(rf"(?<![^\W_]){re.escape(form)}(?![^\W_])", folded)
         for form in forms(term)
     )

@@ -13,6 +13,7 @@ from memkit.projections.search.index import TEXT, best
 
 _HASH_PREFIX = re.compile(r"(?=.*[0-9])[0-9a-f]{7,63}")
 _PHRASE_WORDS_MAX = 64
+_RAREST_MAX = 3
 _INFLECTED = ("ed", "es", "ing", "ion", "ions")
 
 
@@ -43,8 +44,9 @@ class Retrieval:
     def _occurring(self, field: str, unit: Unit) -> dict[str, int]:
         searcher, name = self._searchers[FIELDS[field][0]], FIELDS[field][1]
         if _HASH_PREFIX.fullmatch(unit.word):
-            # People shorten hashes.
-            return dict(sorted(searcher.terms_with_prefix(name, unit.word))[:16])
+            # The text may have more of a hash than the query, or less.
+            longer = dict(sorted(searcher.terms_with_prefix(name, unit.word))[:16])
+            return longer | {form: count for form in unit.forms if (count := searcher.doc_freq(name, form))}
         frequency, tried = searcher.doc_freq, unit.forms
         if field != "message" and unit.word.isascii():
             # Most long derivations exist nowhere. Outside messages, only those that a message has are tried.
@@ -79,6 +81,15 @@ class Retrieval:
         clauses += filter(None, (self._phrase(field, list(words)) for words in self._query.sequences))
         return _any(clauses) if clauses else None
 
+    def rarest_terms(self) -> tantivy.Query | None:
+        """Messages that hold all of the query's few most telling words."""
+        units = zip(self._query.units, self.present("message"), strict=True)
+        rarest = sorted(
+            (found for unit, found in units if unit.alone and found), key=lambda f: sum(f.values())
+        )
+        clauses = [_any([self._term("message", form) for form in found]) for found in rarest[:_RAREST_MAX]]
+        return tantivy.Query.boolean_query([(Occur.Must, c) for c in clauses]) if len(clauses) > 1 else None
+
     def whole(self, field: str) -> tantivy.Query | None:
         """The query's words, in order."""
         return self._phrase(field, self._query.words[:_PHRASE_WORDS_MAX])
@@ -99,7 +110,7 @@ class Retrieval:
 
     def _phrase(self, field: str, words: list[str]) -> tantivy.Query | None:
         searcher, name = self._searchers[FIELDS[field][0]], FIELDS[field][1]
-        if not words or not all(searcher.doc_freq(name, word) for word in dict.fromkeys(words)):
+        if not words or not all(searcher.doc_freq(name, word) for word in sorted(set(words), key=len)[::-1]):
             return None
         if len(words) == 1:
             return self._term(field, words[0])

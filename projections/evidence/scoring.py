@@ -1,8 +1,9 @@
 """The second stage of a search: scoring a candidate by its words, their nearness and its neighbours."""
 
 from collections import defaultdict
-from itertools import compress, count
-from typing import NamedTuple
+from collections.abc import Iterable
+from itertools import compress
+from typing import NamedTuple, cast
 
 from memkit.projections.evidence.query import Query
 from memkit.projections.evidence.tables import ACTIVITY_BIT, THREAD_SHIFT
@@ -10,6 +11,10 @@ from memkit.projections.search.analysis import PARTS_MARK, fold, spaced
 
 # A reply often answers in other words than the question used, so a message borrows from those around it.
 NEIGHBOUR_WEIGHTS = {-1: 0.4, 1: 0.2, -2: 0.25, 2: 0.12}
+# A longer message speaks for itself, which spares measuring those around it.
+BORROWS_WORDS_MAX = 150
+# What a message borrows from the others of its turn that matched: the work on one request belongs together.
+TURN_WEIGHT = 0.25
 _WORDS_UNPENALISED = 60
 # Query words that share a passage of a long message count nearly as they would in a short one.
 _PASSAGE_WORDS = 30
@@ -26,27 +31,32 @@ class Measure(NamedTuple):
     frequency: dict[int, float]
     nearness: float
     is_exact: bool
+    words: int
 
 
-_NOTHING = Measure({}, 0.0, False)
+_NOTHING = Measure({}, 0.0, False, 0)
 
 
 class Scorer:
-    def __init__(self, query: Query, forms: list[set[str]], weights: list[float]) -> None:
-        """Units are numbered from 1, in the order of `forms` and `weights`."""
+    def __init__(self, query: Query, weights: list[float]) -> None:
+        """Units are numbered from 1, in the order of `weights`."""
         self._weights = [0.0, *weights]
-        self._unit_of = {
-            form.encode(): n for n, found in reversed(list(enumerate(forms, 1))) for form in found
-        }
+        self._unit_of: dict[bytes, int] = {}
         self._needle = b" ".join(fold(query.text).lower().encode().split())
         self._needle_words = self._needle.split()
         self._longest_word = max(self._needle_words, key=len, default=b"")
         self.measures: dict[int, Measure] = {}
 
+    def know(self, forms: Iterable[Iterable[str]]) -> None:
+        """The forms of each unit that the texts to be measured may hold."""
+        for unit, found in enumerate(forms, 1):
+            for form in found:
+                self._unit_of.setdefault(form.encode(), unit)
+
     def measure(self, span: int, terms: bytes) -> None:
         """`terms` is the span's text as `analysis.indexable` gives it, in lower case."""
         units = list(map(self._unit_of.get, spaced(terms).split()))
-        found = list(zip(compress(count(), units), filter(None, units), strict=True))
+        found = cast("list[tuple[int, int]]", list(compress(enumerate(units), units)))
         if not found:
             self.measures[span] = _NOTHING
             return
@@ -67,7 +77,9 @@ class Scorer:
         nearness = 0.0
         for unit in sorted(pairs):
             nearness += _NEAR_WEIGHT * min(self._weights[unit - 1], self._weights[unit])
-        self.measures[span] = Measure(frequency, nearness, self._is_exact(terms.partition(PARTS_MARK)[0]))
+        self.measures[span] = Measure(
+            frequency, nearness, self._is_exact(terms.partition(PARTS_MARK)[0]), len(units)
+        )
 
     def _is_exact(self, terms: bytes) -> bool:
         if self._longest_word not in terms:
@@ -89,21 +101,32 @@ class Scorer:
         return best
 
     def alone(self, span: int) -> float:
-        frequency, nearness, _ = self.measures[span]
+        frequency, nearness, *_ = self.measures[span]
         if span & ACTIVITY_BIT:
             capped = {unit: min(value, 1.0) for unit, value in frequency.items()}
             return _ACTIVITY_WEIGHT * (self._saturate(capped) + nearness)
         return self._saturate(frequency) + nearness
 
-    def in_context(self, span: int) -> float:
+    def borrows(self, span: int) -> bool:
+        return not span & ACTIVITY_BIT and self.measures[span].words <= BORROWS_WORDS_MAX
+
+    def in_context(self, span: int, turn: Iterable[int] = ()) -> float:
+        """`turn` names the measured messages of its turn."""
         if span & ACTIVITY_BIT:
             return self.alone(span)
-        own, nearness, _ = self.measures[span]
+        lenders = dict.fromkeys((other for other in turn if other != span), TURN_WEIGHT)
+        if self.borrows(span):
+            lenders |= {span + step: weight for step, weight in NEIGHBOUR_WEIGHTS.items()}
+        own, nearness, *_ = self.measures[span]
         frequency = dict(own)
-        for step, weight in NEIGHBOUR_WEIGHTS.items():
-            for unit, value in self.measures.get(span + step, _NOTHING).frequency.items():
+        for lender, weight in lenders.items():
+            for unit, value in self.measures.get(lender, _NOTHING).frequency.items():
                 frequency[unit] = frequency.get(unit, 0.0) + weight * value
         return self._saturate(frequency) + nearness
+
+    def coverage(self, span: int) -> float:
+        """The share of the query's weight that a text holds."""
+        return sum(self._weights[unit] for unit in self.measures[span].frequency) / (sum(self._weights) or 1)
 
     def conversations(self) -> dict[int, float]:
         """Each thread's score over the spans measured, the best being 1."""

@@ -17,7 +17,10 @@ from memkit.projections.evidence.tables import ACTIVITY_BIT, TIERS, Span, Tag, T
 from memkit.projections.search.analysis import indexable
 from memkit.store.errors import Damaged
 
-_MESSAGES_RANKED_MIN = 30
+_MESSAGES_RANKED_MIN = 24
+_RANKED_PER_HIT = 5
+# Once a message holds this share of the query, tool activity counts only if it holds all of it, in order.
+_ANSWERED_SHARE = 0.7
 _ACTIVITY_TRIED = 2
 _CHARACTERS_SCORED_MAX = 64 * 1024
 _WIDENINGS_MAX = 5
@@ -49,47 +52,45 @@ class Search:
 
     def _by_relevance(self) -> list[Hit]:
         retrieval, query, limit = self.retrieval, self._query, self._limit
-        ranked = max(_MESSAGES_RANKED_MIN, 6 * limit)
+        ranked = max(_MESSAGES_RANKED_MIN, _RANKED_PER_HIT * limit)
         any_term = retrieval.any_term("message")
         groups = self._candidates("talk", retrieval.whole("message"), limit + 5)
         groups += self._candidates("talk", any_term, ranked)
+        # BM25 passes over a long message, although a passage of it may hold all that is asked for.
+        groups += self._candidates("talk", retrieval.rarest_terms(), limit)
         if period := query.period:
             around = self._scope.between(period.start_ms - period.margin_ms, period.end_ms + period.margin_ms)
             groups += self._candidates("talk", any_term, ranked // 2, around)
-        found = zip(retrieval.present("message"), retrieval.present("activity"), strict=True)
-        scorer = Scorer(query, [{*ours, *theirs} for ours, theirs in found], retrieval.weights())
+        scorer = Scorer(query, retrieval.weights())
+        scorer.know(retrieval.present("message"))
         spans = {span.id: span for group in groups for span in group}
         self._measure(scorer, [group[0] for group in groups])
         if not query.is_phrase:
             spans |= self._promoted_neighbours(scorer, spans)
         groups = group_copies(self._view, spans.values())
-        if (
-            sum(group[0].id in scorer.measures and scorer.measures[group[0].id].is_exact for group in groups)
-            < limit
-        ):
-            return self._with_activity(scorer, groups)
+        measured = [group[0].id for group in groups if group[0].id in scorer.measures]
+        if sum(scorer.measures[span].is_exact for span in measured) < limit:
+            is_answered = len(measured) >= limit and max(map(scorer.coverage, measured)) >= _ANSWERED_SHARE
+            groups += self._activity(scorer, groups, is_exact_only=is_answered)
         return rank(self._view, scorer, groups, period, limit)
 
-    def _with_activity(self, scorer: Scorer, groups: list[list[Span]]) -> list[Hit]:
+    def _activity(self, scorer: Scorer, talk: list[list[Span]], *, is_exact_only: bool) -> list[list[Span]]:
         """Tool activity is scored from the archive, which is slow: a few first, more if one placed."""
         exact = self._candidates("activity", self.retrieval.whole("activity"), self._limit)
+        if is_exact_only and not exact:
+            return []
+        scorer.know(self.retrieval.present("activity"))
+        any_term = None if is_exact_only else self.retrieval.any_term("activity")
         taken = {span.id for group in exact for span in group}
-        others = [
-            g
-            for g in self._candidates("activity", self.retrieval.any_term("activity"), self._limit)
-            if g[0].id not in taken
-        ]
-        hits: list[Hit] = []
-        for more in (exact + others[:_ACTIVITY_TRIED], others[_ACTIVITY_TRIED:]):
-            self._measure(scorer, [group[0] for group in more])
-            groups = groups + more
-            hits = rank(self._view, scorer, groups, self._query.period, self._limit)
-            tried = {group[0].id for group in others[:_ACTIVITY_TRIED]}
-            if len(others) <= _ACTIVITY_TRIED or (
-                len(hits) == self._limit and tried.isdisjoint(h.span.id for h in hits)
-            ):
-                break
-        return hits
+        others = [g for g in self._candidates("activity", any_term, self._limit) if g[0].id not in taken]
+        first, rest = others[:_ACTIVITY_TRIED], others[_ACTIVITY_TRIED:]
+        self._measure(scorer, [group[0] for group in exact + first])
+        if rest:
+            hits = rank(self._view, scorer, talk + exact + first, self._query.period, self._limit)
+            if len(hits) == self._limit and {g[0].id for g in first}.isdisjoint(hit.span.id for hit in hits):
+                return exact + first
+            self._measure(scorer, [group[0] for group in rest])
+        return exact + others
 
     def _candidates(
         self, tier: Tier, query: tantivy.Query | None, wanted: int, *also: tantivy.Query
@@ -114,17 +115,25 @@ class Search:
         return groups
 
     def _measure(self, scorer: Scorer, spans: list[Span]) -> None:
-        steps = (0,) if self._query.is_phrase else (0, *NEIGHBOUR_WEIGHTS)
-        wanted = {span.id + step for span in spans if not span.id & ACTIVITY_BIT for step in steps}
-        terms = read_terms(self._view.db, wanted) if wanted else {}
+        """These texts, and the neighbours that they borrow from."""
+        steps = () if self._query.is_phrase else NEIGHBOUR_WEIGHTS
+        talk = [span.id for span in spans if not span.id & ACTIVITY_BIT]
+        terms = (
+            read_terms(self._view.db, {span + step for span in talk for step in (0, *steps)}) if talk else {}
+        )
         for span in sorted({span.id: span for span in spans}.values(), key=lambda s: (s.strand, s.offset)):
-            if span.id not in terms or len(terms[span.id]) >= BYTES_KEPT_MAX:
-                try:
-                    terms[span.id] = self._terms_near_match(self._view.seen(span))
-                except Damaged:
-                    self.damaged += 1
-        for span_id, text in terms.items():
-            scorer.measure(span_id, text)
+            kept = terms.get(span.id)
+            try:
+                is_whole = kept is not None and len(kept) < BYTES_KEPT_MAX
+                scorer.measure(
+                    span.id, kept if kept and is_whole else self._terms_near_match(self._view.seen(span))
+                )
+            except Damaged:
+                self.damaged += 1
+        borrowers = [span for span in talk if span in scorer.measures and scorer.borrows(span)]
+        for lender in sorted({span + step for span in borrowers for step in steps} - scorer.measures.keys()):
+            if lender in terms:
+                scorer.measure(lender, terms[lender])
 
     def _terms_near_match(self, text: str) -> bytes:
         if len(text) > _CHARACTERS_SCORED_MAX:

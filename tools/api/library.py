@@ -78,6 +78,8 @@ class MemoryStore:
         role: Role | None = None,
         source_origin: Origin | None = None,
         order: Order = "relevance",
+        file: str | None = None,
+        branch: str | None = None,
     ) -> Recall:
         """Search past conversations, archiving new ones first."""
         with self._calling(locals()) as arguments:

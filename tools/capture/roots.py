@@ -50,7 +50,9 @@ def readable_roots(rules: Rules, projects: Iterable[str] = ()) -> list[Root]:
     # A link is read only if no other root leads to the same folder, and none of them was removed.
     by_target: dict[tuple[str, str], list[Root]] = {}
     for root in roots.values():
-        target = os.path.realpath(root.folder) if root.automatic else root.folder
+        # Most clients are not installed, and this runs before every search.
+        is_there = root.automatic and os.path.exists(root.folder)
+        target = os.path.realpath(root.folder) if is_there else root.folder
         alike = by_target.setdefault((root.origin, target), [])
         alike.insert(0 if root.folder == target else len(alike), root)
     return [alike[0] for alike in by_target.values() if not any(is_hidden(root, rules) for root in alike)]

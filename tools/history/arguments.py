@@ -57,6 +57,8 @@ class RecallRequest(_HistoryRequest):
     source_origin: Origin | None = None
     order: Order = "relevance"
     debug_timing: bool = False
+    file: Annotated[str, Meta(max_length=2048, description="Only conversations that edited it")] | None = None
+    branch: Annotated[str, Meta(max_length=512)] | None = None
 
     def __post_init__(self) -> None:
         self.project, self.session_id = (name and name.strip() for name in (self.project, self.session_id))

@@ -22,7 +22,7 @@ def excerpt(
         near = text[start : start + 2 * _MASK_MARGIN]
         outside, text = len(text.encode()) - len(near.encode()), near
     shown = printable(mask(text))
-    cut, omitted = _cut(shown, anchor_in, bytes_max)
+    cut, omitted = cut_around(shown, anchor_in, bytes_max)
     return cut, outside + omitted
 
 
@@ -37,11 +37,12 @@ def excerpt_around(text: str, keys: list[Secret], *, masked: bool) -> tuple[str,
     at = keys[0].start - start
     at = next((secret.start for secret in secrets if secret.start <= at < secret.end), at)
     lead = printable(mask(near[:at], [secret for secret in secrets if secret.end <= at]))
-    cut, omitted = _cut(printable(mask(near, secrets)), lambda _: len(lead), EXCERPT_BYTES_MAX)
+    cut, omitted = cut_around(printable(mask(near, secrets)), lambda _: len(lead), EXCERPT_BYTES_MAX)
     return cut, omitted + len(text.encode()) - len(near.encode())
 
 
-def _cut(shown: str, anchor_in: Callable[[str], int], bytes_max: int) -> tuple[str, int]:
+def cut_around(shown: str, anchor_in: Callable[[str], int], bytes_max: int) -> tuple[str, int]:
+    """For a text that is masked already."""
     total = len(shown.encode())
     if total <= bytes_max:
         return shown, 0
@@ -49,6 +50,8 @@ def _cut(shown: str, anchor_in: Callable[[str], int], bytes_max: int) -> tuple[s
     lead = shown[max(0, anchor - bytes_max) : anchor].encode()
     line = lead[lead.rfind(b"\n") + 1 :]
     kept = line if len(line) <= bytes_max // 4 else lead[-(bytes_max // 8) :]
+    if kept is not line and b" " in kept:
+        kept = kept.partition(b" ")[2]
     cut = cut_to_bytes(kept.decode(errors="ignore") + shown[anchor : anchor + bytes_max], bytes_max)
     return cut, total - len(cut.encode())
 
@@ -64,7 +67,7 @@ def page(text: str, offset: int, bytes_max: int, *, raw: bool = False) -> tuple[
     return shown, len(whole) - (end - start), end if end < len(whole) else None
 
 
-def opening(text: str, bytes_max: int) -> tuple[str, int]:
+def opening(text: str, bytes_max: int = EXCERPT_BYTES_MAX) -> tuple[str, int]:
     return excerpt(text, lambda _: 0, bytes_max)
 
 

@@ -152,7 +152,9 @@ def _checked(view: View, evidence_id: str, window: int, paging: Paging) -> Inspe
     target = WindowSpan(
         **facts, relation="target", text=shown, omitted_bytes=omitted, next_offset=next_offset or UNSET
     )
-    before, after = reading.window(view, span, window)
+    # One more on each side tells whether the conversation goes on.
+    before, after = reading.window(view, span, window + 1)
+    before, after, beyond = before[max(0, len(before) - window) :], after[:window], after[window:]
     result = Inspection(
         outcome="verified" if live.state == "present" else "archived",
         conclusive=True,
@@ -164,7 +166,19 @@ def _checked(view: View, evidence_id: str, window: int, paging: Paging) -> Inspe
     )
     if next_offset:
         result.message = f"The text goes on. To read more, inspect it with offset {next_offset}."
+        result.next = _read_on("The rest of this text.", result.evidence_id, window=0, offset=next_offset)
+    elif cited and cited[1] < len(found.text.rstrip()):
+        result.next = _read_on("The whole text of which this is a part.", target.evidence_id)
+    elif cut := [later for later in result.window if later.relation == "after" and later.omitted_bytes]:
+        result.next = _read_on("The rest of a later text that was cut.", cut[0].evidence_id)
+    elif beyond:
+        result.next = _read_on("The conversation goes on there.", str(view.locator(beyond[0])))
     return result
+
+
+def _read_on(reason: str, evidence_id: str, **more: int) -> Next:
+    arguments = {"evidence_id": evidence_id, **more}
+    return Next(action="call", target="memkit_inspect", arguments=arguments, reason=reason)
 
 
 def cut_range(text: str, cited: tuple[int, int], *, raw: bool) -> str:

@@ -1,12 +1,13 @@
 """Recall: search the archived conversations, and say how far the answer can be trusted."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from msgspec import UNSET, UnsetType
 
 from memkit.projections.evidence import resolve
 from memkit.projections.evidence.chronology import Order
+from memkit.projections.evidence.conversations import main_thread, threads_of
 from memkit.projections.evidence.copies import previews
 from memkit.projections.evidence.key_search import KeySearch, keys_in
 from memkit.projections.evidence.locator import parse_locator
@@ -17,21 +18,20 @@ from memkit.projections.evidence.scope import InvalidScope, Scope
 from memkit.projections.evidence.search import Search
 from memkit.projections.evidence.tables import Tag
 from memkit.projections.evidence.view import View
-from memkit.projections.formats.model import Entry
 from memkit.projections.secrets import find_secrets, mask
 from memkit.store.errors import Damaged, MemkitError
+from memkit.store.snapshot import Project
 from memkit.store.store import Store
 from memkit.tools.common.text import count
 from memkit.tools.history.arguments import RecallRequest
-from memkit.tools.history.excerpt import excerpt, excerpt_around
+from memkit.tools.history.edited_files import threads_that_edited
+from memkit.tools.history.excerpt import excerpt_around
 from memkit.tools.history.gaps import coverage_gaps, standing_note
+from memkit.tools.history.hits import Candidate, Match, TeamMatch, candidate, described
 from memkit.tools.history.places import places_for
 from memkit.tools.history.refresh import Coverage
-from memkit.tools.history.results import Next, Result, SpanFacts, milliseconds, span_facts, with_fresh_view
+from memkit.tools.history.results import Next, Result, milliseconds, with_fresh_view
 from memkit.tools.history.sessions import session_in_scope
-
-if TYPE_CHECKING:
-    from memkit.tools.history.cited_by import CitingEvent
 
 Outcome = Literal["invalid_scope", "unavailable", "matches", "weak_leads", "inconclusive", "no_match"]
 
@@ -42,25 +42,6 @@ _MEANINGS = {
     "no_match": "Nothing in scope has these words.",
     "unavailable": "There is no history to search.",
 }
-
-
-class Match(Result):
-    kind: Literal["metadata_exact", "phrase_exact", "text_exact", "terms"]
-    band: Literal["strong", "partial", "weak"]
-    matched_terms: list[str]
-    missing_terms: list[str]
-    term_coverage: float
-    # It owes its place to words in the messages around it.
-    via_neighbour: bool | UnsetType = UNSET
-
-
-class Candidate(SpanFacts):
-    excerpt: str
-    omitted_bytes: int
-    is_echo: bool
-    match: Match
-    duplicate_span_count: int | UnsetType = UNSET
-    cited_by: "list[CitingEvent] | UnsetType" = UNSET
 
 
 class ScopeFacts(Result):
@@ -83,19 +64,24 @@ class Recall(Result, kw_only=True):
     candidates: list[Candidate]
     echoes_suppressed: int
     warnings: list[str]
+    # The query with near spellings, which exist, for the words that occur nowhere.
+    did_you_mean: str | UnsetType = UNSET
+    team_matches: list[TeamMatch] | UnsetType = UNSET
 
 
 def recall(store: Store, request: RecallRequest) -> Recall:
     query = Query(request.query)
-    result = with_fresh_view(store, lambda view, coverage: _recall(view, coverage, request, query))
-    if result.candidates and store.project_ids():
+    result, projects = with_fresh_view(store, lambda view, coverage: _recall(view, coverage, request, query))
+    if result.outcome != "invalid_scope" and store.project_ids():
         from memkit.tools.history.cited_by import citing_events
+        from memkit.tools.history.team_matches import team_matches
 
         # A fault in team memory must not cost the search.
         with suppress(MemkitError, OSError):
-            events = citing_events(store, [candidate.evidence_id for candidate in result.candidates])
-            for candidate in result.candidates:
-                candidate.cited_by = events.get(candidate.evidence_id) or UNSET
+            events = citing_events(store, [hit.evidence_id for hit in result.candidates])
+            for hit in result.candidates:
+                hit.cited_by = events.get(hit.evidence_id) or UNSET
+            result.team_matches = team_matches(store, query, projects) or UNSET
     if not result.candidates and (note := standing_note(store)):
         result.warnings.append(note)
     _mask_query(result)
@@ -107,7 +93,7 @@ def _mask_query(result: Recall) -> None:
     secrets = [result.query[start:end].lower() for start, end, _ in find_secrets(result.query)]
     if not secrets:
         return
-    result.query = mask(result.query)
+    result.query, result.did_you_mean = mask(result.query), UNSET
     if result.next and result.next.arguments and "query" in result.next.arguments:
         result.next.arguments["query"] = result.query
 
@@ -115,11 +101,14 @@ def _mask_query(result: Recall) -> None:
         return [term for term in terms if not any(term in secret or secret in term for secret in secrets)]
 
     result.lexical_terms = safe(result.lexical_terms)
-    for match in (candidate.match for candidate in result.candidates):
+    for match in (hit.match for hit in result.candidates):
         match.matched_terms, match.missing_terms = safe(match.matched_terms), safe(match.missing_terms)
 
 
-def _recall(view: View, coverage: Coverage, request: RecallRequest, query: Query) -> Recall:
+def _recall(
+    view: View, coverage: Coverage, request: RecallRequest, query: Query
+) -> tuple[Recall, set[Project] | None]:
+    """Also gives the projects that it was kept to, if any."""
     result = Recall(
         outcome="no_match",
         conclusive=False,
@@ -143,7 +132,7 @@ def _recall(view: View, coverage: Coverage, request: RecallRequest, query: Query
             action="call", target="memkit_recall", arguments=retry, reason="Search without a scope."
         )
         result.warnings = coverage_gaps(Scope(view), coverage)
-        return result
+        return result, None
     result.scope.evidence_spans = scope.span_count()
     search = Search(query, scope, request.limit)
     direct = _direct_hits(search, scope, request)
@@ -162,28 +151,34 @@ def _recall(view: View, coverage: Coverage, request: RecallRequest, query: Query
         ]
         for hit in _without_side_copies(view, hits[: request.limit], query):
             try:
-                result.candidates.append(_candidate(view, hit, query, result.query))
+                result.candidates.append(candidate(view, hit, query, result.query))
             except Damaged:
                 search.damaged += 1
         result.echoes_suppressed = 0 if is_reference else search.retrieval.echo_count()
         damaged, is_searchable = search.damaged, bool(query.words)
+        if not (is_reference or any(hit.match.band == "strong" for hit in result.candidates)):
+            from memkit.projections.evidence.spelling import respelled
+
+            result.did_you_mean = respelled(query, scope, search.retrieval) or UNSET
     gaps = coverage_gaps(scope, coverage)
     if damaged:
         gaps.append(f"{count(damaged, 'hit')} left out, because the archive is damaged. Run `memkit fsck`.")
     if not is_searchable:
         gaps.append("The query has no word that can be searched: only punctuation, or an overlong run.")
     _conclude(result, gaps, has_history=view.has_history or coverage.is_capturing)
-    return result
+    if request.branch and not result.candidates and not all(s.branch for s in view.settings().values()):
+        result.warnings.append("Some conversations record no branch, and the filter left them out.")
+    return result, {view.place(n).name.project for n in scope.places or ()} if request.project else None
 
 
 def _add_key_hits(result: Recall, view: View, search: KeySearch, order: Order) -> None:
     terms = Query(" ".join(search.spellings)).terms
     match = Match(kind="text_exact", band="strong", matched_terms=terms, missing_terms=[], term_coverage=1)
     for hit in search.hits(order):
-        entry, text = view.read(hit.span)[0], view.seen(hit.span)
+        text = view.seen(hit.span)
         # A key that memkit would not know in its place is still one to whoever typed it after a name.
         shown = excerpt_around(text, search.copies_in(text), masked=bool(find_secrets(result.query)))
-        result.candidates.append(_described(view, hit, entry, match, shown))
+        result.candidates.append(described(view, hit, match, shown))
     result.echoes_suppressed = search.echo_count()
 
 
@@ -201,7 +196,14 @@ def _scope(view: View, request: RecallRequest, facts: ScopeFacts) -> Scope:
         named = session_in_scope(view, request.session_id)
         threads = {thread.id for thread in named}
         facts.session_id = named[0].qualified() if named else request.session_id
-    return Scope(view, places, threads, request.source_origin, request.role, after_ms, before_ms)
+    if request.file is not None:
+        heads = {main_thread(view, view.thread(n)) for n in threads_that_edited(view, request.file)}
+        editing = {thread.id for head in heads for thread in threads_of(view, head)}
+        threads = editing if threads is None else threads & editing
+    settings = None
+    if request.branch is not None:
+        settings = {n for n, setting in view.settings().items() if setting.branch == request.branch}
+    return Scope(view, places, threads, request.source_origin, request.role, after_ms, before_ms, settings)
 
 
 def _direct_hits(search: Search, scope: Scope, request: RecallRequest) -> list[Hit]:
@@ -230,42 +232,6 @@ def _without_side_copies(view: View, hits: list[Hit], query: Query) -> list[Hit]
     for side, preview in copied.items():
         by_span[preview].copies += by_span[side].copies
     return [by_span[span] for span in dict.fromkeys(copied.get(span, span) for span in by_span)]
-
-
-def _candidate(view: View, hit: Hit, query: Query, typed: str) -> Candidate:
-    entry, text = view.read(hit.span)[0], view.seen(hit.span)
-    if hit.is_direct:
-        match = Match(
-            kind="metadata_exact", band="strong", matched_terms=[typed], missing_terms=[], term_coverage=1
-        )
-    else:
-        why = query.explain(text)
-        match = Match(
-            kind="terms" if not why.is_exact else "phrase_exact" if query.is_phrase else "text_exact",
-            band="strong"
-            if why.is_exact or why.coverage >= 0.6
-            else "partial"
-            if why.coverage >= 0.25
-            else "weak",
-            matched_terms=why.matched,
-            missing_terms=why.missing,
-            term_coverage=why.coverage,
-            via_neighbour=hit.via_neighbour or UNSET,
-        )
-    return _described(
-        view, hit, entry, match, excerpt(text, (lambda _: 0) if hit.is_direct else query.anchor)
-    )
-
-
-def _described(view: View, hit: Hit, entry: Entry, match: Match, shown: tuple[str, int]) -> Candidate:
-    return Candidate(
-        **span_facts(view, hit.span, entry),
-        excerpt=shown[0],
-        omitted_bytes=shown[1],
-        is_echo=view.is_echo(hit.span),
-        match=match,
-        duplicate_span_count=hit.copies if hit.copies > 1 else UNSET,
-    )
 
 
 def _conclude(result: Recall, gaps: list[str], *, has_history: bool) -> None:

@@ -26,6 +26,8 @@ _EXCERPT_BYTES = 360
 )
 @click.option("--project", "-p", metavar="DIR|NAME", help="Only this project; . is the one you are in.")
 @click.option("--session", "--session-id", "session_id", metavar="ID", help="Only this conversation.")
+@click.option("--file", metavar="PATH", help="Only conversations that edited this file or folder.")
+@click.option("--branch", metavar="NAME", help="Only what was said on this git branch.")
 @click.option("--after", "--since", metavar="DATE", help="For example 2026-03-14, or '2 weeks ago'.")
 @click.option("--before", "--until", metavar="DATE", help="Nothing later than this.")
 @click.option(
@@ -93,6 +95,7 @@ def recall_lines(result: "Recall") -> Iterator[str]:
             )
         yield ""
     yield from (click.style(f"Warning: {warning}", fg="red") for warning in result.warnings)
+    yield from render.advice(result, "memkit search")
     yield click.style(
         f"{render.verdict('recall', result.outcome, result.conclusive)} {result.meaning}", dim=True
     )
