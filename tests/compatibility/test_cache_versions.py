@@ -14,6 +14,7 @@ from memkit.projections.evidence.cache import Evidence
 from memkit.projections.learned.cache import Learned
 from memkit.projections.search.analysis import indexable, spaced
 from memkit.projections.team.documents import DocumentRecords
+from memkit.projections.team.mentions import Mentions
 from memkit.projections.team.search import EventSearch
 from memkit.projections.team.timeline import Timeline
 from support.transcripts import entries, sample_files, scan
@@ -40,6 +41,7 @@ DERIVED = {
     Archive: list,
     Timeline: list,
     DocumentRecords: list,
+    Mentions: list,
     EventSearch: lambda: analysed([WORDS]),
     Learned: lambda: analysed([WORDS]),
     Evidence: lambda: (analysed([WORDS]), read()),

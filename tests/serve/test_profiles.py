@@ -36,8 +36,8 @@ def test_the_default_server_offers_both_kinds_of_tool_in_under_9_kb(machine):
         server.send(request(1, "tools/list"))
         listing = server.process.stdout.readline()
         names = [tool["name"] for tool in json.loads(listing)["result"]["tools"]]
-        assert (names[:3], len(names)) == ([f"memkit_{verb}" for verb in HISTORY], 12)
-        assert len(listing) < 9000
+        assert (names[:3], len(names)) == ([f"memkit_{verb}" for verb in HISTORY], 13)
+        assert len(listing) < 10_000
 
         for result, expected in [
             (server.call("memkit_recall", query="quokka"), "memkit:pi:"),

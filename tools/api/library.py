@@ -28,6 +28,9 @@ from memkit.tools.team.checks import Source, flag
 from memkit.tools.team.events import Matches, TimelinePage, full_id, search, timeline
 from memkit.tools.team.principal import Principal
 from memkit.tools.team.record import Recorded, record
+from memkit.tools.why.request import WhyRequest
+from memkit.tools.why.results import Why
+from memkit.tools.why.run import why
 
 R = TypeVar("R", bound=requests.TeamRequest)
 T = TypeVar("T")
@@ -38,7 +41,8 @@ def open_store(
 ) -> "MemoryStore":
     """Open the store at `path`, or else the one that the `memkit` command uses.
 
-    The project of `folder` is the default of `record`, `brief`, `timeline` and `search`.
+    The project of `folder` is the default of `record`, `brief`, `timeline` and `search`, and
+    `why` looks for files and commits from there.
     """
     if sys.getfilesystemencoding() != "utf-8":
         raise UsageError("memkit needs file names to be UTF-8. Start Python with -X utf8.")
@@ -110,6 +114,11 @@ class MemoryStore:
         """A conversation's digest and its first `limit` turns, uncut. With `turn`, the turns from there."""
         with self._calling(locals()) as arguments:
             return read_session(self._store, request_of(arguments, SessionsRequest))
+
+    def why(self, target: str) -> Why:
+        """The conversations and team events behind `FILE:LINE`, `FILE:START-END`, `FILE` or a commit."""
+        with self._calling(locals()) as arguments:
+            return why(self._store, self._owner.folder or Path.cwd(), request_of(arguments, WhyRequest))
 
     def record(
         self,

@@ -1,16 +1,18 @@
 """The team's events that bear on some lines. They need no transcript, so a teammate gets them too."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Literal
 
 from memkit.projections.evidence.line_marks import squeezed
 from memkit.projections.team.event import Event, is_readable, load_all
+from memkit.projections.team.kinds import PROPOSAL
 from memkit.projections.team.mentions import Mentions
 from memkit.projections.team.view import View
 from memkit.store.event import key_of
 from memkit.store.store import Store
 from memkit.tools.common.text import count, one_line, printable
-from memkit.tools.history.excerpt import opening
+from memkit.tools.history.excerpt import opening, shown_path
 from memkit.tools.team.principal import Principal
 from memkit.tools.team.projects import open_project
 from memkit.tools.why.results import Cited, TeamEvent
@@ -23,10 +25,17 @@ _CITED_BYTES_MAX = 1024
 _NAMED_CHARACTERS_MIN = 8
 
 
-def line_name(path: str, line: str) -> str | None:
-    """What an event calls a line. Unlike its number and its commit, this outlasts a rebase or a squash."""
-    text = squeezed(line)
-    return key_of(f"{path}\0{text}")[:12] if len(text) >= _NAMED_CHARACTERS_MIN else None
+def line_names(subject: Subject) -> list[str]:
+    """What an event calls the lines, longest first. Unlike a number or a commit, that outlasts a rebase."""
+    names = []
+    for change in subject.changes:
+        texts = list(map(squeezed, change.text))
+        counts = Counter(texts)
+        # A line that its file holds twice would lead to the wrong one.
+        own = [texts[index] for index in change.lines if counts[texts[index]] == 1]
+        for text in (text for text in own if len(text) >= _NAMED_CHARACTERS_MIN):
+            names += [(-len(text), key_of(f"{shown_path(path)}\0{text}")[:12]) for path in change.paths]
+    return [name for _, name in sorted(set(names))]
 
 
 def events_about(
@@ -37,13 +46,7 @@ def events_about(
     if not access.space.exists():
         return [], []
     commits = {*former_hashes, *(commit.hash for commit in subject.commits if not commit.is_cut_off)}
-    lines = {
-        name
-        for change in subject.changes
-        for path in set(change.paths)
-        for index in change.lines
-        if (name := line_name(path, change.text[index]))
-    }
+    lines = set(line_names(subject))
     links: list[tuple[Link, str]] = [
         ("names_line" if name in lines else "names_commit" if is_deliberate else "recorded_at_commit", event)
         for name, (event, is_deliberate) in store.shared(Mentions, access.space).of(commits | lines)
@@ -56,25 +59,20 @@ def events_about(
             [*citing, *links], key=lambda pair: (_STRONGEST_FIRST.index(pair[0]), pair)
         ):
             strongest.setdefault(event_id, link)
-        events = filter(is_readable, load_all(access.space, view, list(strongest)[:_EVENTS_MAX]))
-        found = [
-            _described(e, strongest[e.id], lambda ids: load_all(access.space, view, ids)) for e in events
+        events = [
+            _described(event, strongest[event.id], lambda ids: load_all(access.space, view, ids))
+            for event in load_all(access.space, view, list(strongest)[:_EVENTS_MAX])
+            if is_readable(event) and not (event.close and strongest[event.id] == "recorded_at_commit")
         ]
-        found.sort(key=lambda event: event.time, reverse=True)
-        found.sort(key=lambda event: (event.link == "recorded_at_commit", not event.in_force))
-        more = len(strongest) - _EVENTS_MAX
-        return found, [
-            f"{count(more, 'more team event')} left out. Ask about fewer lines."
-        ] if more > 0 else []
+        events.sort(key=lambda event: event.time, reverse=True)
+        events.sort(key=lambda event: (event.link == "recorded_at_commit", not event.in_force))
+        more = len(list(strongest)[_EVENTS_MAX:])
+        return events, [f"{count(more, 'more team event')} left out. Ask about fewer lines."] if more else []
 
     return access.ask(answer)
 
 
 def _described(event: Event, link: Link, load: Callable[[list[str]], list[Event]]) -> TeamEvent:
-    in_force = not event.superseded_by and event.event_status != "proposed"
-    standing = "in force" if in_force else "proposed"
-    for later in load(event.superseded_by[:1]):
-        standing = f'superseded by {later.id[:8]} "{one_line(later.title, 80)}"'
     return TeamEvent(
         event_id=event.id,
         event_type=event.event_type,
@@ -83,8 +81,8 @@ def _described(event: Event, link: Link, load: Callable[[list[str]], list[Event]
         actor=one_line(event.actor, 100),
         time=event.occurred_at,
         link=link,
-        in_force=in_force,
-        standing=standing,
+        in_force=event.kind not in (None, PROPOSAL),
+        standing=_standing(event, load),
         superseded_by=event.superseded_by,
         cited=[
             Cited(
@@ -96,3 +94,19 @@ def _described(event: Event, link: Link, load: Callable[[list[str]], list[Event]
             if words.state == "pinned"
         ],
     )
+
+
+def _standing(event: Event, load: Callable[[list[str]], list[Event]]) -> str:
+    if event.superseded_by:
+        # What replaced it may itself have been replaced, and the reader needs what holds now.
+        last, seen = event, {event.id}
+        while later := [one for one in load(last.superseded_by[:1]) if one.id not in seen]:
+            last = later[0]
+            seen.add(last.id)
+        verb = "closed" if last.close else "superseded"
+        return f'{verb} by {last.id[:8]} "{one_line(last.summary if last.close else last.title, 80)}"'
+    if event.kind in (None, PROPOSAL):
+        return "closes another event" if event.close else "only proposed" if event.kind else "not in force"
+    if event.competes_with or event.other_payloads:
+        return "in force, but in conflict"
+    return "in force, but disputed" if event.disputed_by else "in force"

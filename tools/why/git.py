@@ -16,6 +16,13 @@ FILE_BYTES_MAX = 4_000_000
 _TIMEOUT_S = 120
 # They would point git at another repository than the folder's, as they do inside one of its hooks.
 _REDIRECTIONS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_DIFF_OPTS")
+# Without the second, a partial clone would ask its remote for what it lacks, and store that.
+_ENVIRONMENT = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_TERMINAL_PROMPT": "0",
+    "LC_ALL": "C",
+}
 _SETTINGS = ["--literal-pathspecs", "-c", "core.fsmonitor=false", "-c", "core.quotePath=true"]
 _HUNK = re.compile(rb"@@ -([0-9]+)(?:,([0-9]+))? \+([0-9]+)(?:,([0-9]+))? @@")
 _BLOBS = re.compile(rb"index ([0-9a-f]+)\.\.([0-9a-f]+)")
@@ -164,7 +171,7 @@ class Git:
 
     def _start(self, *arguments: str, given: Iterable[str] = ()) -> subprocess.CompletedProcess[bytes]:
         environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTIONS}
-        environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
+        environment |= _ENVIRONMENT
         try:
             return subprocess.run(
                 ["git", *_SETTINGS, *arguments],
@@ -204,6 +211,10 @@ def _text(output: bytes) -> str:
 
 
 def _refusal(done: subprocess.CompletedProcess[bytes]) -> UsageError:
-    return UsageError(
-        f"git cannot answer: {' '.join(_text(done.stderr).split()).removeprefix('fatal: ')[:400]}"
-    )
+    if b"lazy fetching disabled" in done.stderr:
+        return UsageError(
+            "this partial clone lacks the old versions that are needed, and `why` fetches nothing. "
+            "`git blame` on the file, or `git show` on the commit, fetches them."
+        )
+    said = " ".join(_text(done.stderr).split()).removeprefix("fatal: ")
+    return UsageError(f"git cannot answer: {said[:400]}")

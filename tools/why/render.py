@@ -44,14 +44,13 @@ class Block(NamedTuple):
 def rows(result: Why) -> Iterator[Row]:
     yield Row("heading", heading(result))
     for commit in result.commits[:_COMMITS_MAX]:
-        yield Row(
-            "detail", f'Commit {commit.hash[:10]} "{commit.subject}", {commit.author}, {day(commit.time)}'
-        )
+        name = "" if result.target.kind == "commit" else f"Commit {commit.hash[:10]} "
+        yield Row("detail", f'{name}"{commit.subject}", {commit.author}, {day(commit.time)}')
         if commit.made_in and not any(
             c.session_id == commit.made_in.session_id for c in result.conversations
         ):
             made = commit.made_in
-            yield Row("detail", f'  made in "{made.title}", whose edits do not match: {made.evidence_id}')
+            yield Row("detail", f'  Committed from "{made.title}", by {made.evidence_id}')
     if more := len(result.commits[_COMMITS_MAX:]):
         yield Row("detail", f"And {count(more, 'more commit')}.")
     if result.uncommitted:
@@ -74,11 +73,17 @@ def closing_rows(result: Why) -> Iterator[Row]:
     yield from (Row("warning", f"Warning: {warning}") for warning in result.warnings)
 
 
-def heading(result: Why) -> str:
+def subject_name(result: Why) -> str:
     target = result.target
-    name = f"Commit {(target.revision or '')[:10]}" if target.kind == "commit" else target.path or ""
+    name = f"commit {(target.revision or '')[:10]}" if target.kind == "commit" else target.path or ""
     if target.kind == "lines":
         name += f":{target.start}" + (f"-{target.end}" if target.end != target.start else "")
+    return name
+
+
+def heading(result: Why) -> str:
+    name = subject_name(result)
+    name = name.capitalize() if result.target.kind == "commit" else name
     if not result.lines_matched:
         return f"{name}: {result.meaning[0].lower()}{result.meaning[1:]}"
     if result.line_count == 1:
@@ -114,18 +119,12 @@ def blocks(result: Why) -> list[Block]:
 def ranges_text(ranges: list[Lines], result: Why) -> str:
     """Of a commit, by file."""
     if result.target.kind == "commit":
-        names = list(dict.fromkeys(lines.path for lines in ranges))
+        lead, names = "in", list(dict.fromkeys(lines.path for lines in ranges))
     else:
         names = [str(r.start) if r.start == r.end else f"{r.start}-{r.end}" for r in ranges]
+        lead = "line" if len(names) == 1 and names[0].isdigit() else "lines"
     more = f" and {len(names) - _RANGES_MAX} more" if names[_RANGES_MAX:] else ""
-    noun = (
-        "in"
-        if result.target.kind == "commit"
-        else "line"
-        if "".join(names).isdigit() and not names[1:]
-        else "lines"
-    )
-    return f"{noun} {', '.join(names[:_RANGES_MAX])}{more}"
+    return f"{lead} {', '.join(names[:_RANGES_MAX])}{more}"
 
 
 def day(time: str | None) -> str:
@@ -152,7 +151,9 @@ def _event_rows(event: TeamEvent, result: Why) -> Iterator[Row]:
     )
     if event.summary and event.summary != event.title:
         yield Row("quotation", event.summary)
-    quoted = {q.evidence_id for c in result.conversations for t in c.turns for q in t.quotations().values()}
+    # The lines of a whole file are printed without quotations.
+    turns = [turn for c in result.conversations for turn in c.turns if result.target.kind != "file"]
+    quoted = {quotation.evidence_id for turn in turns for quotation in turn.quotations().values()}
     for words in event.cited:
         is_above = words.evidence_id in quoted
         yield Row("detail", f"  It cites {words.evidence_id}{', quoted above' if is_above else ''}")

@@ -18,6 +18,7 @@ __all__ = [
     "StoreUnavailable",
     "TimelinePage",
     "UsageError",
+    "Why",
     "open_store",
 ]
 
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from memkit.tools.team.brief import Brief
     from memkit.tools.team.events import Matches, TimelinePage
     from memkit.tools.team.record import Recorded
+    from memkit.tools.why.results import Why
 else:
 
     def __getattr__(name):

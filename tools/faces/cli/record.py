@@ -1,14 +1,22 @@
 import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from memkit.store.errors import Refusal, UsageError
 from memkit.store.event import STATUSES, TYPES
+from memkit.store.store import Store
+from memkit.tools.common.arguments import request_of
 from memkit.tools.common.dates import parse_date
 from memkit.tools.common.text import printable
 from memkit.tools.faces.cli.app import Invocation
 from memkit.tools.faces.cli.output import confirm, json_option, note, print_json
 from memkit.tools.faces.cli.team_options import application_option, owner, project_option
+from memkit.tools.why.request import WhyRequest
+
+if TYPE_CHECKING:
+    from memkit.tools.why.citing import Behind
 
 
 @click.command()
@@ -31,8 +39,12 @@ from memkit.tools.faces.cli.team_options import application_option, owner, proje
     help="A standing rule leads every brief. Default: only for a correction of one.",
 )
 @click.option("--cite", multiple=True, metavar="EVIDENCE_ID", help="Pin a text that `memkit recall` found.")
+@click.option("--why", metavar="FILE:LINE", help="Show the prompt behind that code, and pin it.")
 @click.option(
-    "--quote", multiple=True, metavar="WORDS", help="Pin only these words of it. One for each --cite."
+    "--quote",
+    multiple=True,
+    metavar="WORDS",
+    help="Pin only these words of it. One for each citation.",
 )
 @click.option(
     "--source", multiple=True, metavar="KIND:REF", help="Such as ci:build-81. Default: the current commit."
@@ -41,7 +53,7 @@ from memkit.tools.faces.cli.team_options import application_option, owner, proje
 @click.option("--id", "request_id", metavar="UUID", help="The event's id, which makes a second run harmless.")
 @project_option
 @application_option
-@click.option("--yes", "-y", is_flag=True, help="Do not ask before citing another project's conversation.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask before sharing cited words.")
 @json_option
 @click.pass_obj
 def command(
@@ -63,6 +75,7 @@ def command(
     \b
     Examples:
       memkit record "Use PostgreSQL" -m "Orders need transactions."
+      memkit record "Round only once" --why src/cart.py:42
       memkit record "Checkout is half done" --type handoff
       memkit record "Never migrate production by hand" --standing
     """
@@ -71,7 +84,9 @@ def command(
     from memkit.tools.team.requests import RecordRequest, team_request
 
     store, principal = invocation.store, owner()
-    sources = [*map(_source, source), *_evidence(cite, quote)]
+    code = None if given["why"] is None else _behind(store, given["why"])
+    cite = (code.prompt_id, *cite) if code else cite
+    sources = [*map(_source, source), *([code.code] if code else []), *_evidence(cite, quote)]
     target = given["supersedes"]
     arguments = {
         "title": title,
@@ -89,20 +104,33 @@ def command(
         "shared_safe": True,
     }
     request = team_request(store, principal, arguments, RecordRequest)
+
+    def ask(heading: str) -> None:
+        shown = [pins.preview(store, s) for s in request.source_refs or () if s["kind"] == "evidence"]
+        note(f"{heading} The project's readers would see:")
+        for pin in shown:
+            note("\n".join([pin.locator, *(f"  > {line}" for line in printable(pin.text).split("\n"))]))
+        confirm("Share these words?", yes=yes)
+
+    if code:
+        ask(f'That code was written in "{code.title}".')
     try:
         result = record(store, principal, request)
     except Refusal as refusal:
         if refusal.code != pins.OUTSIDE:
             raise
-        note("This cites a conversation from outside the project. The project's readers would see:")
-        for pin in [pins.preview(store, s) for s in request.source_refs or () if s["kind"] == "evidence"]:
-            note("\n".join([pin.locator, *(f"  > {line}" for line in printable(pin.text).split("\n"))]))
-        confirm("Share these words?", yes=yes)
+        ask("This cites a conversation from outside the project.")
         result = record(store, principal, request, cite_outside=True)
     if as_json:
         print_json(result)
     else:
         click.echo(render.recorded(result))
+
+
+def _behind(store: Store, target: str) -> "Behind":
+    from memkit.tools.why.citing import behind
+
+    return behind(store, Path.cwd(), request_of({"target": target}, WhyRequest))
 
 
 def _source(typed: str) -> dict[str, str]:

@@ -41,9 +41,10 @@ def owner_offers(store: Store, profile: str, text_only: bool) -> dict[str, Tool]
     if profile != "team":
         from memkit.tools.faces.mcp.history import history_tools, sessions_tool
         from memkit.tools.faces.mcp.learned import learned_tools
+        from memkit.tools.faces.mcp.why import why_tool
 
         tools += history_tools(store, server_name(profile), compact=text_only)
-        tools += [sessions_tool(store)] if profile == "all" else []
+        tools += [sessions_tool(store), why_tool(store, Path.cwd())] if profile == "all" else []
         tools += learned_tools(store, server_name(profile))
     offers = {tool.name: tool for tool in tools}
     return offers | team_offers(store, Principal.owner(Path.cwd())) if profile in _WITH_TEAM else offers
