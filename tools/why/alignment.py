@@ -24,6 +24,8 @@ class Run(NamedTuple):
     weight: float
     # How many of its lines have a word in them, context included.
     wordy_lines: int
+    # Those of the edit's lines that it is made of.
+    hashes: list[int]
 
 
 class Alignment(NamedTuple):
@@ -72,7 +74,7 @@ class Version:
             whole = {u for u in units if parts[u.first] == self._parts[u.first]}
             if changed := sorted({index for u in whole for index in range(u.first, u.last + 1)}):
                 wordy = sum(bool(unit.length) for unit in self._units[start + shift : end + shift])
-                runs.append(Run(changed, weight, wordy))
+                runs.append(Run(changed, weight, wordy, side.hashes[start:end]))
         return Alignment(runs, sum(line in self._places for line in side.hashes) / len(side.hashes))
 
     def _diagonals(self, hashes: list[int]) -> Iterator[tuple[float, int, int, int]]:
@@ -92,6 +94,21 @@ class Version:
                 ends[shift] = end
                 weight = sum(u.length / len(self._places[u.hash]) for u in units[start + shift : end + shift])
                 yield weight, shift, start, end
+
+
+class Passages:
+    """Which runs of lines a version of a file holds."""
+
+    def __init__(self, text: list[str]) -> None:
+        hashes = [hash_of(line) for line in map(squeezed, text) if line]
+        self.lines, self._spelt = set(hashes), _spelt(hashes)
+
+    def holds(self, hashes: list[int]) -> bool:
+        return self.lines.issuperset(hashes) and _spelt(hashes) in self._spelt
+
+
+def _spelt(hashes: Iterable[int]) -> str:
+    return "".join(f"<{number:x}>" for number in hashes)
 
 
 def is_wordy(line: str) -> bool:

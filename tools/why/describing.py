@@ -7,7 +7,7 @@ from contextlib import suppress
 from memkit.projections.evidence.around import Surroundings
 from memkit.projections.evidence.deeds import read_action
 from memkit.projections.evidence.tables import Span
-from memkit.projections.formats.actions import Edit
+from memkit.projections.formats.actions import Commit, Edit
 from memkit.projections.secrets import mask
 from memkit.store.errors import Damaged
 from memkit.tools.common.text import count, one_line
@@ -26,6 +26,7 @@ _DOUBTS: dict[Doubt, str] = {
     "renamed": "It wrote them to a file of another name, which has since gone.",
     "lost_folder": "It worked in a folder that is gone, and is tied to this repository only by its name.",
     "overwrote": "It wrote the whole file at once, perhaps with lines that were there already.",
+    "no_edit": "None of its edits match, so a command or a person may have written the lines.",
     "shallow": "The lines may be older than the edit, which a shallow clone cannot tell.",
 }
 
@@ -34,25 +35,27 @@ class Part:
     """What one conversation is credited with."""
 
     def __init__(self, edits: Edits, credited: dict[Line, Credit], made: list[Committing]) -> None:
-        """`made` has the commands that made any of the commits in question."""
+        """`made` has the commands that made the commits in question. Without lines, the first is its own."""
         self._edits, self._view, self._credited = edits, edits.view, credited
-        self.thread = next(iter(credited.values())).edit.conversation
+        self.thread = (next(iter(credited.values())).edit if credited else made[0].command).conversation
         self._around = Surroundings(self._view, self.thread)
         self._made = [one for one in made if one.command.conversation.id == self.thread.id]
         by_turn: dict[tuple[int, int], dict[Line, Credit]] = defaultdict(dict)
         for line, credit in sorted(credited.items(), key=lambda item: item[0]):
             top = self._around.in_main_thread(credit.edit.call)
             by_turn[top.thread, top.turn][line] = credit
-        self._turns = sorted(by_turn.values(), key=len, reverse=True)
+        turns = sorted(by_turn.values(), key=len, reverse=True)
+        self._turns = [(_main_edit(lines), list(lines)) for lines in turns] or [(made[0].command, [])]
         self.is_damaged = False
 
     def described(self) -> Conversation:
-        first = _main_edit(self._turns[0])
-        credits = self._credited.values()
+        first = self._turns[0][0]
         # One line beyond doubt shows that the conversation had a part.
-        doubts = min((credit.doubts for credit in credits), key=lambda doubts: (len(doubts), sorted(doubts)))
+        of_lines = sorted((len(c.doubts), sorted(c.doubts)) for c in self._credited.values())
+        doubts: set[Doubt] = set(of_lines[0][1]) if of_lines else {"no_edit"}
         doubts -= {"few_lines", "lost_folder"} if self._made else set()
-        grounds = [self._edit_ground(first), *map(self._commit_ground, self._made[:1])]
+        grounds = [self._edit_ground(first)] if self._credited else []
+        grounds += map(self._commit_ground, self._made[:1])
         return Conversation(
             session_id=one_line(self.thread.qualified(), 400),
             title=title_of(self._view, self.thread),
@@ -63,33 +66,27 @@ class Part:
             lines_matched=len(self._credited),
             lines=ranges_of(self._credited),
             evidence=grounds + [Ground(doubt, _DOUBTS[doubt]) for doubt in sorted(doubts)],
-            turns=list(map(self._turn, self._turns[:_TURNS_MAX])),
+            turns=[self._turn(*turn) for turn in self._turns[:_TURNS_MAX]],
             turns_omitted=len(self._turns[_TURNS_MAX:]),
         )
 
     def locators(self) -> set[str]:
         """Of all that was said and done in its turns."""
         spans: list[Span] = []
-        for turn in self._turns:
+        for done, _ in self._turns:
             with suppress(Damaged):
-                spans += self._around.turn_of(_main_edit(turn).call)
+                spans += self._around.turn_of(done.call)
         return {str(self._view.locator(span)) for span in spans}
 
-    def _turn(self, credited: dict[Line, Credit]) -> Turn:
-        edit = _main_edit(credited)
-        turn = Turn(
-            self._id(edit.call), timestamp(edit.time_ms or None), self._model(edit), ranges_of(credited)
-        )
+    def _turn(self, edit: Done, lines: list[Line]) -> Turn:
+        turn = Turn(self._id(edit.call), timestamp(edit.time_ms or None), self._model(edit), ranges_of(lines))
         try:
             # The index only says where to look. This fails unless the archive still holds the edit.
-            read_action(self._view, edit.deed, Edit)
+            read_action(self._view, edit.deed, Edit if lines else Commit)
             for name, span in self._around.of(edit.call)._asdict().items():
                 if span and self._edits.may_show(span):
-                    setattr(
-                        turn,
-                        name,
-                        Quotation(self._id(span), *opening(self._view.seen(span), _QUOTED_BYTES_MAX)),
-                    )
+                    words = opening(self._view.seen(span), _QUOTED_BYTES_MAX)
+                    setattr(turn, name, Quotation(self._id(span), *words))
         except Damaged:
             self.is_damaged = True
         return turn

@@ -45,7 +45,8 @@ class Blamed(NamedTuple):
     # None if they are not committed yet.
     commit: Commit | None
     path: str
-    is_new_file: bool
+    # As `COMMIT:PATH`, the version that the commit changed. None if it made the file.
+    previous: str | None
     # Each line's number then, and its numbers today.
     numbers: dict[int, list[int]]
 
@@ -112,7 +113,7 @@ class Git:
         if done.returncode:
             if self.resolve("HEAD") and b"no such path" not in done.stderr:
                 raise _refusal(done)
-            return [Blamed(None, path, True, {number: [number] for number in range(first, last + 1)})]
+            return [Blamed(None, path, None, {number: [number] for number in range(first, last + 1)})]
         found: dict[tuple[str, str], Blamed] = {}
         # Git describes a commit only the first time that it names it.
         described: dict[str, dict[str, str]] = defaultdict(dict)
@@ -122,9 +123,9 @@ class Git:
             facts = {key: value for key, _, value in (line.partition(" ") for line in rest)}
             described[full_hash] |= facts
             commit, source = self._described(full_hash, described[full_hash]), _unquoted(name)
-            blamed = found.setdefault(
-                (full_hash, source), Blamed(commit, source, "previous" not in facts, {})
-            )
+            parent, _, old_name = facts.get("previous", "").partition(" ")
+            previous = f"{parent}:{_unquoted(old_name.encode())}" if parent else None
+            blamed = found.setdefault((full_hash, source), Blamed(commit, source, previous, {}))
             for step in range(int(count)):
                 blamed.numbers.setdefault(int(then) + step, []).append(int(now) + step)
         return list(found.values())

@@ -12,7 +12,7 @@ from memkit.projections.evidence.deeds import read_action
 from memkit.projections.evidence.line_marks import hash_of, only_adds, squeezed
 from memkit.projections.formats import actions
 from memkit.store.errors import Damaged
-from memkit.tools.why.alignment import Run, Version, is_wordy
+from memkit.tools.why.alignment import Passages, Run, Version, is_wordy
 from memkit.tools.why.edits import Done, Edits
 from memkit.tools.why.git import Commit, Git
 from memkit.tools.why.subject import Change, Line
@@ -29,7 +29,7 @@ _COMMAND_MS_MAX = 600_000
 _RENAME_LOOK_BACK_MS = 30 * 86_400_000
 _RENAME_PROBES = 8
 
-Doubt = Literal["few_lines", "renamed", "lost_folder", "overwrote", "shallow"]
+Doubt = Literal["few_lines", "renamed", "lost_folder", "overwrote", "shallow", "no_edit"]
 
 
 class Credit(NamedTuple):
@@ -53,13 +53,14 @@ class _Candidate(NamedTuple):
     doubts: frozenset[Doubt]
 
 
-def credits(edits: Edits, git: Git, change: Change) -> dict[Line, Credit]:
+def credits(edits: Edits, git: Git, change: Change, committers: set[int]) -> dict[Line, Credit]:
+    """`committers` are the conversations that made the change's commit."""
     names = dict.fromkeys(path.rpartition("/")[2] for path in change.paths)
     named = [edit for name in names for edit in edits.to_file(name) if _is_in_time(edit, change.commit)]
     own = [edit for edit in named if any(edits.is_at(edit, path) for path in change.paths)]
-    found = _choose(change, list(_candidates(edits, change, own)))
+    found = _choose(change, list(_candidates(edits, change, own)), committers)
     if change.is_new_file and (rest := [index for index in change.lines if index not in found]):
-        found = _choose(change, list(_of_renamed_files(edits, git, change, rest))) | found
+        found = _choose(change, list(_of_renamed_files(edits, git, change, rest)), committers) | found
     found = _bridged(change, found)
     return {line: credit for index, credit in found.items() for line in change.lines[index]}
 
@@ -89,10 +90,15 @@ def _candidates(edits: Edits, change: Change, possible: list[Done]) -> Iterator[
         return
     version = Version(change.text, change.lines, {line for _, side in sides for line in side.hashes})
     wanted, commit = version.hashes_of(change.lines), change.commit
+    other = Passages(change.other or [])
     for edit, side in sides:
         if wanted.isdisjoint(side.hashes):
             continue
         runs, share = version.align(side)
+        # What the file held without this commit is from an earlier one, so these lines are a copy or a move.
+        runs = [run for run in runs if not other.holds(run.hashes)]
+        if change.is_removal and not _has_left_its_mark(edits, edit, other):
+            continue
         is_whole_file = only_adds(edit.deed.row.lines) and side.hashes[0] == _first_hash(change.text)
         doubts: dict[Doubt, bool] = {
             "lost_folder": edit.where == "lost",
@@ -104,6 +110,13 @@ def _candidates(edits: Edits, change: Change, possible: list[Done]) -> Iterator[
             doubts["overwrote"] = True
         for run in runs:
             yield _Candidate(edit, run, share, frozenset(doubt for doubt in doubts if doubts[doubt]))
+
+
+def _has_left_its_mark(edits: Edits, edit: Done, after: Passages) -> bool:
+    """Whether most of what it put in place of the removed lines is in the file. If not, it was undone."""
+    hashes, changed = edits.side(edit.deed.row.lines, False)
+    written = [line for line, is_written in zip(hashes, changed, strict=True) if is_written]
+    return sum(line in after.lines for line in written) >= _MOST * len(written)
 
 
 def _of_renamed_files(edits: Edits, git: Git, change: Change, rest: list[int]) -> Iterator[_Candidate]:
@@ -138,7 +151,7 @@ def _of_renamed_files(edits: Edits, git: Git, change: Change, rest: list[int]) -
             yield from (candidate._replace(doubts=candidate.doubts | {"renamed"}) for candidate in found)
 
 
-def _choose(change: Change, candidates: list[_Candidate]) -> dict[int, Credit]:
+def _choose(change: Change, candidates: list[_Candidate], committers: set[int]) -> dict[int, Credit]:
     proven = {c.edit.conversation.id for c in candidates if _is_strong(c.run)}
     continued = {
         c.edit.conversation.id for c in candidates if c.run.weight >= _ENOUGH and "overwrote" not in c.doubts
@@ -155,7 +168,7 @@ def _choose(change: Change, candidates: list[_Candidate]) -> dict[int, Credit]:
         is_early = _is_in_time(candidate.edit, change.commit, as_authored=True)
         return (
             "overwrote" not in candidate.doubts,
-            is_early,
+            is_early or candidate.edit.conversation.id in committers,
             _is_strong(candidate.run),
             candidate.edit.precedence,
         )

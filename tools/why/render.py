@@ -14,8 +14,8 @@ SPEAKERS = {
     "prompt": "The person asked",
     "proposal": "They then said yes to",
     "remark": "They added",
-    "before": "The agent, before the edit",
-    "after": "The agent, after it",
+    "before": "The agent, just before",
+    "after": "The agent, just after",
     "answer": "The turn's closing answer",
 }
 LINKS = {
@@ -84,9 +84,9 @@ def subject_name(result: Why) -> str:
 def heading(result: Why) -> str:
     name = subject_name(result)
     name = name.capitalize() if result.target.kind == "commit" else name
-    if not result.lines_matched:
+    if not result.conversations:
         return f"{name}: {result.meaning[0].lower()}{result.meaning[1:]}"
-    if result.line_count == 1:
+    if result.line_count <= 1:
         return name
     return f"{name}: {result.lines_matched:,} of {count(result.line_count, 'line')} traced to a conversation"
 
@@ -94,7 +94,9 @@ def heading(result: Why) -> str:
 def conversation_rows(conversation: Conversation, result: Why) -> Iterator[Row]:
     facts = [conversation.source_origin, conversation.model, day(conversation.time)]
     yield Row("heading", f'"{conversation.title}" ({", ".join(filter(None, facts))})')
-    lines = f"; {ranges_text(conversation.lines, result)}" if result.line_count > 1 else ""
+    lines = (
+        f"; {ranges_text(conversation.lines, result)}" if result.line_count > 1 and conversation.lines else ""
+    )
     yield Row("detail", f"  Session {bare_session(conversation.session_id)}{lines}")
     grounds = " ".join(ground.detail for ground in conversation.evidence)
     yield Row("plain", f"  {conversation.confidence.capitalize()} confidence. {grounds}")
@@ -141,7 +143,7 @@ def _turn_rows(turn: Turn, result: Why, *, is_alone: bool) -> Iterator[Row]:
     for name, quotation in turn.quotations().items():
         yield Row("detail", f"  {SPEAKERS[name]}: {quotation.evidence_id}")
         yield Row("quotation", quotation.text + (" …" if quotation.omitted_bytes else ""))
-    yield Row("detail", f"  The edit: {turn.edit_id}")
+    yield Row("detail", f"  The {'edit' if turn.lines else 'command'}: {turn.edit_id}")
 
 
 def _event_rows(event: TeamEvent, result: Why) -> Iterator[Row]:

@@ -38,6 +38,7 @@ class Quotation(Result, omit_defaults=True):
 class Turn(Result, omit_defaults=True):
     """The words around one edit. See `Around` for what each is."""
 
+    # Of a conversation that only made the commit, that command.
     edit_id: str
     time: str | None
     model: str | None

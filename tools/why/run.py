@@ -76,20 +76,26 @@ def explained(store: Store, subject: Subject) -> Why:
 
 def _history(view: View, coverage: Coverage, subject: Subject) -> _History:
     edits = Edits(view, subject.repository)
-    by_conversation: dict[int, dict[Line, Credit]] = defaultdict(dict)
-    for change in subject.changes:
-        for line, credit in credits(edits, subject.git, change).items():
-            by_conversation[credit.edit.conversation.id][line] = credit
     made = {commit: committing(edits, commit) for commit in subject.commits if not commit.is_cut_off}
+    credited: dict[int, dict[Line, Credit]] = defaultdict(dict)
+    for change in subject.changes:
+        commands = made.get(change.commit, []) if change.commit else []
+        committers = {one.command.conversation.id for one in commands}
+        for line, credit in credits(edits, subject.git, change, committers).items():
+            credited[credit.edit.conversation.id][line] = credit
     parts = [
-        Part(edits, credited, [one for c in _commits_of(credited) for one in made.get(c, ())])
-        for credited in by_conversation.values()
+        Part(edits, lines, [one for commit in _commits_of(lines) for one in made.get(commit, ())])
+        for lines in credited.values()
     ]
-    conversations = sorted((part.described() for part in parts), key=lambda c: (c.time or "", c.session_id))[
-        ::-1
-    ]
-    conversations.sort(
-        key=lambda conversation: (conversation.lines_matched, conversation.confidence == "high"), reverse=True
+    if subject.kind == "commit":
+        # Making a commit is a part in it, though it earns none of its lines.
+        makers = made[subject.commits[0]]
+        if makers and not any(one.command.conversation.id in credited for one in makers):
+            parts.append(Part(edits, {}, makers[:1]))
+    conversations = sorted(
+        (part.described() for part in parts),
+        key=lambda c: (c.lines_matched, c.confidence == "high", c.time or "", c.session_id),
+        reverse=True,
     )
     gaps = coverage_gaps(Scope(view, edits.places), coverage)
     if damaged := sum(part.is_damaged for part in parts):

@@ -36,8 +36,13 @@ class Change(NamedTuple):
     text: list[str]
     # For each one's index in `text`, what the caller knows it as.
     lines: dict[int, list[Line]]
-    is_new_file: bool = False
+    # The file before the commit, or after it if the lines were removed. None if there is no such file.
+    other: list[str] | None
     is_removal: bool = False
+
+    @property
+    def is_new_file(self) -> bool:
+        return self.other is None and not self.is_removal
 
 
 @dataclass
@@ -97,17 +102,18 @@ def file_subject(file: Path, name: str, between: tuple[int, int] | None = None) 
     commits = sorted({part.commit for part in blame if part.commit}, key=lambda c: (-c.authored_ms, c.hash))
     subject = Subject("lines" if between else "file", repository, git, git.resolve("HEAD"), commits)
     subject.path, subject.text, subject.numbers = path, text, numbers
-    versions = git.blobs({f"HEAD:{path}", *(f"{p.commit.hash}:{p.path}" for p in blame if p.commit)})
-    subject.is_modified = lines_of(versions.get(f"HEAD:{path}", b"")) != text
-    for commit, old_path, is_new_file, then in blame:
+    names = [f"HEAD:{path}", *(f"{part.commit.hash}:{part.path}" for part in blame if part.commit)]
+    versions = git.blobs({*names, *(part.previous for part in blame if part.previous)})
+    subject.is_modified = lines_of(versions.get(names[0], b"")) != text
+    for commit, old_path, previous, then in blame:
         version = lines_of(versions.get(f"{commit.hash}:{old_path}", b"")) if commit else None
-        today = {number - 1: [Line(path, False, number)] for numbers in then.values() for number in numbers}
+        before = lines_of(versions.get(previous, b"")) or [] if previous else None
         # Git holds something else than the file, if a filter such as LFS or an encoding lies between them.
         if version and len(version) >= max(then):
             lines = {old - 1: [Line(path, False, number) for number in now] for old, now in then.items()}
-            subject.changes.append(Change(commit, (old_path, path), version, lines, is_new_file))
         else:
-            subject.changes.append(Change(commit, (old_path, path), text, today, is_new_file))
+            version, lines = text, {n - 1: [Line(path, False, n)] for now in then.values() for n in now}
+        subject.changes.append(Change(commit, (old_path, path), version, lines, before))
     if last > len(text):
         subject.warnings.append(f"The file ends at line {len(text):,}.")
     if any(commit.is_cut_off for commit in commits):
@@ -135,14 +141,18 @@ def _commit_subject(repository: Repository, git: Git, full_hash: str) -> Subject
     blobs = git.blobs({blob for diff in kept for blob in (diff.old_blob, diff.blob) if blob})
     unread = {diff.path for diff in diffs[_FILES_MAX:]}
     for diff in kept:
-        for path, blob, numbers, is_removal in (
-            (diff.path, diff.blob, diff.added, False),
-            (diff.old_path, diff.old_blob, diff.removed, True),
+        old, new = (
+            lines_of(blobs.get(blob, b"")) or [] if blob else None for blob in (diff.old_blob, diff.blob)
+        )
+        for path, text, other, numbers, is_removal in (
+            (diff.path, new, old, diff.added, False),
+            (diff.old_path, old, new, diff.removed, True),
         ):
-            if numbers and (text := lines_of(blobs.get(blob or "", b""))):
+            if numbers and text:
                 lines = {number - 1: [Line(path, is_removal, number)] for number in numbers}
-                paths = (diff.path, diff.old_path)
-                subject.changes.append(Change(commit, paths, text, lines, not diff.old_blob, is_removal))
+                subject.changes.append(
+                    Change(commit, (diff.path, diff.old_path), text, lines, other, is_removal)
+                )
             elif numbers:
                 unread.add(diff.path)
     if unread:

@@ -121,7 +121,7 @@ def _conversation_lines(conversation: ShortConversation, line_count: int) -> Ite
         if words := getattr(conversation, name):
             yield f"  {speaker} ({words.evidence_id}): {words.text}"
     if conversation.edit_id:
-        yield f"  The edit: {conversation.edit_id}"
+        yield f"  The call: {conversation.edit_id}"
 
 
 def _within(result: Why, room: _Room) -> Synopsis:
@@ -151,7 +151,7 @@ def _conversation(result: Why, whole: Conversation, rank: int, room: _Room) -> S
         *(whole.session_id, _cut(whole.title, 2 * room.words_bytes), whole.model, day(whole.time)),
         *(whole.confidence, whole.lines_matched, " ".join(ground.detail for ground in whole.evidence)),
     )
-    if result.line_count > 1:
+    if result.line_count > 1 and whole.lines:
         short.where = _cut(ranges_text(whole.lines, result), 2 * room.words_bytes)
     turn = whole.turns[0]
     short.edit_id = turn.edit_id if rank < room.fully_quoted else None
