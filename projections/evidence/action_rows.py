@@ -19,8 +19,10 @@ from memkit.projections.formats.actions import (
     Overflow,
     Plan,
     commits_in,
+    replacement,
 )
 from memkit.projections.formats.model import Entry
+from memkit.projections.formats.shell import files_written
 from memkit.store.patterns import lazy
 
 WHOLE_LIST, UPDATE, PROSE = range(3)
@@ -55,10 +57,17 @@ def call_hash(call: str) -> int:
 
 
 def actions_of(entry: Entry) -> list[Action]:
-    """With the commits that its outputs show, if they are a command's."""
+    """With the commits that its outputs show, if they are a command's, and the files that commands write."""
+    written = [
+        Edit(action.call, posixpath.join(action.folder, path), replacement("", text))
+        for action in entry.actions
+        if type(action) is Command
+        for path, text in files_written(action.text)
+    ]
     ended = {action.call for action in entry.actions if type(action) is Outcome}
     outputs = (t for t in entry.texts if t.channel == "tool_output" and t.call in ended and "] " in t.text)
-    return [*entry.actions, *(commit for text in outputs for commit in commits_in(text.call, text.seen))]
+    commits = (commit for text in outputs for commit in commits_in(text.call, text.seen))
+    return [*entry.actions, *commits, *written]
 
 
 def rows_of(entry: Entry, actions: list[Action]) -> Iterator[tuple[Action, ActionRow]]:

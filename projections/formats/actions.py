@@ -38,6 +38,8 @@ class Edit(Struct, tag=True):
 class Command(Struct, tag=True):
     call: str
     text: str
+    # Where it ran, if the call says so. It may be relative to the entry's folder.
+    folder: str = ""
 
 
 class Commit(Struct, tag=True):

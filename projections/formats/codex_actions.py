@@ -12,6 +12,7 @@ import posixpath
 import shlex
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import unquote
 
 from memkit.projections.formats.actions import (
     Action,
@@ -47,7 +48,7 @@ def of_call(call: str, name: str, arguments: Any, *, is_paginated: bool) -> Iter
             folder = posixpath.join(string(fields.get("workdir")), patch[1] or "")
             yield from _patched(call, line[patch.end() :], folder)
         elif line:
-            yield Command(call, line)
+            yield Command(call, line, string(fields.get("workdir")))
     elif name == "update_plan":
         steps = map(mapping, sequence(fields.get("plan")))
         yield Plan(call, steps=[step(one.get("step"), one.get("status")) for one in steps])
@@ -62,7 +63,7 @@ def of_call(call: str, name: str, arguments: Any, *, is_paginated: bool) -> Iter
 
 def of_execution(call: str, event: Payload, *, is_paginated: bool) -> Iterator[Action]:
     if is_paginated and (event.source == "user_shell" or call.startswith("exec-")):
-        yield Command(call, _command_line(event.command))
+        yield Command(call, _command_line(event.command), unquote(string(event.cwd).removeprefix("file://")))
     status = event.exit_code if type(event.exit_code) is int and abs(event.exit_code) < 10**9 else None
     if event.status == "declined":
         yield Outcome(call, True)

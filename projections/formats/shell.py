@@ -1,5 +1,6 @@
 """Whether a shell command runs memkit, as opposed to naming it, and what else it does."""
 
+import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -43,6 +44,8 @@ class _Simple:
     # Where its standard output is sent.
     file: str = ""
     has_heredoc: bool = False
+    # The text of its here-document, if that starts right after it.
+    document: str | None = None
 
 
 def script_of(words: list[str]) -> str | None:
@@ -78,6 +81,23 @@ def without_memkit(script: str) -> str | None:
     return rest if does_more and not is_read_back else None
 
 
+def files_written(script: str) -> Iterator[tuple[str, str]]:
+    """The path and text of each `cat > FILE <<END` and `tee FILE <<END` that runs if the script succeeds."""
+    folder, before = "", ""
+    for simple in _split(script) if "<<" in script else ():
+        words = [word.strip("'\"") for word in simple.words if word != "-a"]
+        if simple.operator in ("(", ")", "`") or not _GROUPING.isdisjoint(words[:1]):
+            return
+        if words[:1] in (["cd"], ["pushd"], ["popd"]):
+            folder = posixpath.join(folder, words[1] if len(words) == 2 else "$")
+        file = simple.file if words == ["cat"] else words[1] if words[:-1] == ["tee"] else ""
+        path = posixpath.join(folder, file)
+        is_sure = simple.has_heredoc and before not in ("||", "|") and "$" not in path
+        if file and is_sure and simple.document is not None and not path.startswith("/dev/"):
+            yield path, simple.document
+        before = simple.operator if words else before
+
+
 def _is_separable(simple: _Simple) -> bool:
     programs = [word.strip("'\"").rpartition("/")[2] for word in simple.words]
     at = next((n for n, program in enumerate(programs) if program in _PROGRAMS), None)
@@ -106,7 +126,8 @@ def _split(script: str) -> Iterator[_Simple]:
             simple.file = token["file"].strip("'\"")
         elif token["end"]:
             if heredoc and token["end"] == "\n":
-                position, heredoc = _after_heredoc(script, position, heredoc), None
+                start, position, heredoc = position, _after_heredoc(script, position, heredoc), None
+                simple.document = script[start : max(start, script.rfind("\n", start, position - 1))]
             simple.end, simple.operator = position, token["end"]
             yield simple
             simple = _Simple(position)

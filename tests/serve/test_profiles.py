@@ -28,7 +28,7 @@ def write_conversation(machine):
     path.write_text("".join(json.dumps(line) + "\n" for line in [header, *messages]))
 
 
-def test_the_default_server_offers_both_kinds_of_tool_in_under_9_kb(machine):
+def test_the_default_server_offers_both_kinds_of_tool_in_under_10_kb(machine):
     write_conversation(machine)
     with piped(machine, "serve", "--results", "text") as server:
         instructions = server.initialize()["instructions"]

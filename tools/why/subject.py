@@ -15,6 +15,7 @@ from memkit.tools.why.git import FILE_BYTES_MAX, Commit, Git
 _FILES_MAX = 1000
 # As compilers, grep and GitHub write them: `:12`, `:12-20`, `:12:5`, `#L12-L20`.
 _LINES = re.compile(r"(.+?)(?::|#L)([0-9]{1,12})(?:[-,]L?([0-9]{1,12})|:[0-9]{0,12})?", re.DOTALL)
+_HASH = re.compile(r"[0-9a-f]{7,64}")
 _UNSHALLOW = "`git fetch --unshallow` gets the rest of its history."
 
 
@@ -67,10 +68,10 @@ def find_subject(folder: Path, target: str) -> Subject:
     if not target.strip() or "\0" in target or not _is_encodable(target):
         raise UsageError("name a FILE:LINE, a FILE:START-END, a FILE or a commit.")
     if file := _existing(folder, target):
-        return file_subject(file, target)
+        return _file_subject(file, target)
     named = _LINES.fullmatch(target)
     if named and (file := _existing(folder, named[1])):
-        return file_subject(file, named[1], (int(named[2]), int(named[3] or named[2])))
+        return _file_subject(file, named[1], (int(named[2]), int(named[3] or named[2])))
     repository = find_repository(Path(true_path(str(folder))))
     git = Git(repository.worktree) if repository else None
     if repository and git and (full_hash := git.resolve(target)):
@@ -83,7 +84,23 @@ def find_subject(folder: Path, target: str) -> Subject:
     raise UsageError(f"{target!r} is neither a file nor a commit that this repository knows.{advice}")
 
 
-def file_subject(file: Path, name: str, between: tuple[int, int] | None = None) -> Subject:
+def tracked_subject(worktree: Path, path: str, between: tuple[int, int] | None) -> Subject | None:
+    """None unless git tracks exactly this path, and no link leads from it to another file."""
+    top = Path(true_path(str(worktree)))
+    if path not in Git(top).files(None) or not (top / path).exists():
+        return None
+    return _file_subject(top / path, path, between) if Path(true_path(str(top / path))) == top / path else None
+
+
+def commit_subject(worktree: Path, abbreviated: str) -> Subject | None:
+    """By its hash alone."""
+    repository = find_repository(worktree)
+    git = Git(worktree)
+    full_hash = git.resolve(abbreviated) if _HASH.fullmatch(abbreviated) else None
+    return _commit_subject(repository, git, full_hash) if repository and full_hash else None
+
+
+def _file_subject(file: Path, name: str, between: tuple[int, int] | None = None) -> Subject:
     """`file` has no links in it, and `name` is what the caller called it."""
     repository = find_repository(file.parent)
     if file.is_dir():

@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route, Router
 
-from memkit.tools.faces.web import conversations, documents, events, health, search
+from memkit.tools.faces.web import code, conversations, documents, events, health, search
 from memkit.tools.faces.web.visit import Site, Visit, explained, not_found
 
 _ASSETS = {"style.css": "text/css", "keys.js": "text/javascript", "icon.svg": "image/svg+xml"}
@@ -32,6 +32,8 @@ _PAGES: dict[str, Callable[[Visit], Response]] = {
     "/conversations": conversations.listing,
     "/conversation": conversations.reader,
     "/message": conversations.message,
+    "/file": code.file,
+    "/commit": code.commit,
     "/documents": documents.listing,
     "/document": documents.document,
     "/changes": documents.changes,

@@ -79,6 +79,12 @@ class Visit:
         """The project, as recall knows it."""
         return str(self._site.folder) if self.access.place else self.project.repository.removeprefix("local/")
 
+    @property
+    def worktree(self) -> Path | None:
+        """The project's, if the viewer was started in it."""
+        place = self.access.place
+        return place.repository.worktree if place and place.repository else None
+
     @cached_property
     def query(self) -> Query | None:
         """The search that led here, whose words are to be marked."""
@@ -87,8 +93,11 @@ class Visit:
     def path(self, name: str) -> str:
         return str(self._request.path_params[name])
 
+    def exact(self, name: str) -> str:
+        return self._request.query_params.get(name, "")
+
     def text(self, name: str) -> str:
-        return " ".join(self._request.query_params.get(name, "").split())
+        return " ".join(self.exact(name).split())
 
     def choice(self, name: str, allowed: Collection[str]) -> str | None:
         if (value := self.text(name)) and value not in allowed:
