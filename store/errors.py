@@ -11,6 +11,7 @@ MemkitError
     Oversized       a remote's object is over the limit
     OtherSpace      a remote's segment belongs to another project
   Unusable          a cache must be rebuilt
+    Late            a record arrived behind others that were built on its absence
   Unreadable        a transcript cannot be read
     Gone            it has vanished
   Unresolved        a locator leads to no text

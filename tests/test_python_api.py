@@ -17,7 +17,7 @@ from support.machine import CHECKOUT
 # A promise for ever: add to these, and never take away.
 EXPORTS = """Brief Dialogue Event Inspection Listing
     Matches MemkitError MemoryStore Recall Recorded Refusal StoreUnavailable
-    TimelinePage UsageError open_store"""
+    TimelinePage UsageError Why open_store"""
 PROJECT = "project_id=None, application_id=None"
 SIGNATURES = {
     "open_store": "path=None, *, folder='.'",
@@ -26,12 +26,17 @@ SIGNATURES = {
     "limit=10, offset=0",
     "session": "self, session_id, *, turn=None, limit=10",
     "recall": "self, query, *, limit=5, project=None, session_id=None, after=None, before=None, role=None, "
-    "source_origin=None, order='relevance'",
+    "source_origin=None, order='relevance', file=None, branch=None",
+    "why": "self, target",
+    "close_event": "self, event_id, why=None, *, project_id=None",
+    "set_standing": "self, event_id, standing=True, *, project_id=None",
+    "settle": "self, event_id, payload_hash=None, *, project_id=None",
     "inspect": "self, evidence_id, *, window=2, offset=0",
     "record": "self, *, event_type, title, summary, shared_safe, details=None, event_status='observed', "
-    f"supersedes_id=None, source_refs=None, request_id=None, occurred_at=None, {PROJECT}",
+    "supersedes_id=None, standing=None, "
+    f"source_refs=None, request_id=None, occurred_at=None, {PROJECT}",
     "brief": f"self, *, {PROJECT}",
-    "timeline": f"self, *, cursor=0, limit=20, event_type=None, {PROJECT}",
+    "timeline": f"self, *, cursor=0, limit=20, event_type=None, kind=None, {PROJECT}",
     "search": f"self, query, *, limit=10, {PROJECT}",
 }
 EVENT = {"event_type": "decision", "title": "Go", "summary": "Now", "shared_safe": True}

@@ -148,7 +148,9 @@ class Query:
 def _places(term: str, lowered: str) -> Iterator[int]:
     """The first few places of a term, in the nearest spelling that the text has."""
     pairs = map("".join, pairwise(term)) if is_unspaced(term[0]) else ()
-    spelling = next((s for s in chain([term, _bare(term)], _shortest_forms(term), pairs) if s in lowered), None)
+    spelling = next(
+        (s for s in chain([term, _bare(term)], _shortest_forms(term), pairs) if s in lowered), None
+    )
     at = -1
     for _ in range(_PLACES_MAX):
         if spelling is None or (at := lowered.find(spelling, at + 1)) < 0:

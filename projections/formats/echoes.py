@@ -35,6 +35,7 @@ _MOONCITE_MARKS = lazy(rf"{_MOONCITE_HEADING}|mooncite(?P<locator>:[a-z/]|-memor
 # As JSON, as a script prints an object, and in renderings whose heading was cut off.
 _BEFORE_LOCATOR = lazy(
     r"""(?:(?:evidenceId|evidenceUri|memoryId|candidateId)(?:\\*["'])?\s?:\s?\\*["']"""
+    r"|read around it: memkit show "
     r"|Verified evidence |Derived memory |Evidence (?:ID|URI): |(?:\n|\\n)evidence_id=)\Z"
 )
 # The command line prints each hit as its locator, above a line of facts.
@@ -56,9 +57,10 @@ _FRAME_END = "</memkit-memory>"
 
 # What the command line prints, where both its start and its end can be told.
 _HIT = r"memkit:[\w:.-]{24,260}+\n(?:undated|[0-9-]{10} [0-9:]{5}) · .*+\n(?:    .*+\n)++\n"
+_NOTES = r"(?:(?:Warning:|Did you mean:|Team memory has a match) .*+\n){0,22}+"
 _RECALLED = lazy(
-    rf"(?m)^(?:(?:{_HIT}){{1,20}}+(?:Warning: .*+\n){{0,20}}+memkit recall: .*+\nTo verify a hit .*+"
-    r"|(?:Warning: .*+\n){0,20}+memkit recall: (?:no_match|inconclusive|unavailable); .*+"
+    rf"(?m)^(?:(?:{_HIT}){{1,20}}+{_NOTES}memkit recall: .*+\nTo verify a hit .*+"
+    rf"|{_NOTES}memkit recall: (?:no_match|inconclusive|unavailable); .*+"
     r"(?:\n`memkit source list` shows .*+)?)\n?"
 )
 _CUT_HIT = lazy(r"(?m)(?:^    |truncated|omitted|elided).*+\n\n\Z")

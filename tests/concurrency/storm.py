@@ -23,7 +23,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from memkit.projections.cache import discard_caches
-from memkit.store.disk import Disk
+from memkit.store.disk import TEMPORARY_PREFIX, Disk
 from memkit.store.erasure import erasing
 from memkit.store.store import Store
 from memkit.tools.admin.erase.targets import ExactText
@@ -55,6 +55,11 @@ class OrderedDisk(Disk):
 
     @contextmanager
     def lock(self, path, wait_s=None):
+        if path.parent.name.startswith(TEMPORARY_PREFIX):
+            # A builder's scratch folder is new, and others only try its lock, so nobody waits for it.
+            with super().lock(path, 0):
+                yield
+            return
         held = getattr(self._thread, "held", [])
         is_cache = path.parent.parent.name == "cache"
         rank = (0, "") if path.name.startswith("sync-") else (2, "") if is_cache else (1, str(path.parent))

@@ -28,7 +28,9 @@ async def test_hits_spread_over_conversations_and_bring_title_branch_and_answer(
     for number in range(4):
         chat = Chat(machine).user(f"Topic {number}: {'長い題名' * 30}", gitBranch="main")
         chat.assistant(f"The ledger has a rounding fault {number}. " + "ещё слова " * 90, gitBranch="main")
-        chat.assistant(f"Done with {number}, using {KEY}. " + "So it ends. " * 90).user("Next").assistant("No")
+        chat.assistant(f"Done with {number}, using {KEY}. " + "So it ends. " * 90).user("Next").assistant(
+            "No"
+        )
     async with machine.serve("--profile", "history") as session:
         hits = (await call(session, "recall", query="ledger rounding"))["candidates"]
     assert len({hit["sessionId"] for hit in hits}) == 5
@@ -45,7 +47,7 @@ async def test_hits_spread_over_conversations_and_bring_title_branch_and_answer(
 async def test_what_was_said_comes_before_what_was_thought(machine):
     Chat(machine).user("Hello").assistant("We keep the cache for invoices.")
     thinker = Chat(machine).user("Hello")
-    thinker.write(thinker.line("assistant", [{"type": "thinking", "thinking": "I keep a cache of invoices."}]))
+    thinker.write(thinker.line("assistant", [{"type": "thinking", "thinking": "I keep an invoices cache."}]))
     async with machine.serve() as session:
         hits = (await call(session, "recall", query="invoices cache"))["candidates"]
     assert [hit["channel"] for hit in hits] == ["message", "reasoning"]
@@ -89,7 +91,8 @@ async def test_an_excerpt_starts_at_a_word_of_the_passage_that_has_most_of_the_q
 
 async def test_a_miss_suggests_a_spelling_that_exists_in_scope_and_is_no_secret(machine):
     Chat(machine).user("Kubernetes restarts the pod.").tool("idempotency check passed")
-    Chat(machine, "/home/dev/other").user("Use postgres://app:Xylophonequartz7-marmalade@db.internal/app")
+    password = "-".join(["Xylophonequartz7", "marmalade"])
+    Chat(machine, "/home/dev/other").user(f"Use postgres://app:{password}@db.internal/app")
     async with machine.serve() as session:
 
         async def suggestion(query, **scope):

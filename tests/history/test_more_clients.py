@@ -152,7 +152,7 @@ def test_cline_rewriting_its_file_is_no_edit_and_shows_nothing_twice(machine):
         change(path, updated_at=word, messages=[*messages, {"id": word, "role": "user", "content": word}])
         assert recalled(machine, word) == [word]
     assert len(recalled(machine, '"every wrapped box"')) == 1
-    whole = machine.run("show", SESSIONS["cline"]).stdout
+    whole = machine.run("show", SESSIONS["cline"]).stdout.partition("\n\n")[2]
     assert whole.count("every wrapped box") == whole.count("avocet") == 1
     assert learner.found("boxes") == ["Boxes cost four"]
 

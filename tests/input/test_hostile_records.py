@@ -143,6 +143,7 @@ def test_no_stored_text_drives_a_terminal(machine):
     chat.write(json.dumps({"type": "summary", "summary": ODD_TEXT, "leafUuid": chat.last}).encode() + b"\n")
     chat.write(b"not a record\n").path.with_name(f"{ODD_TEXT}.jsonl").write_text(f"{ODD_TEXT}\n")
     outputs = list(tour(machine, desk))
+    outputs.append(("recall", True, "".join(desk.run("recall", "more orders")[1:])))
     for hit in desk.json("recall", "more orders")["candidates"]:
         for args in (
             ["show", hit["evidenceId"]],

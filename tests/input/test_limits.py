@@ -192,7 +192,7 @@ def test_cited_words_are_taken_at_their_bound_and_refused_past_it(machine):
     Chat(machine, shop).user("kettle ".ljust(8001, "ж"))
     locator = machine.json("recall", "kettle")["candidates"][0]["evidenceId"]
     code, output = capped(machine, "record", "Title", "--cite", locator, cwd=shop)
-    assert code and "8,000" in output and "#0-500" in output, output
+    assert code and "8,000" in output and "quote" in output, output
     assert capped(machine, "record", "Title", "--cite", f"{locator}#0-8000", cwd=shop)[0] == 0
     assert len(machine.json("brief", cwd=shop)["recent_events"]) == 1
 

@@ -127,4 +127,4 @@ from memkit.tools.faces.mcp.profiles import owner_offers
 print(len(owner_offers(Store(pathlib.Path("store")), "all", False)), *sys.modules)"""
     offered, *modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     heavy = {"tantivy", "memkit.tools.history.recall", "memkit.tools.learned.write"}
-    assert offered == "16" and not heavy & set(modules)
+    assert offered == "17" and not heavy & set(modules)

@@ -89,7 +89,9 @@ def tracked_subject(worktree: Path, path: str, between: tuple[int, int] | None) 
     top = Path(true_path(str(worktree)))
     if path not in Git(top).files(None) or not (top / path).exists():
         return None
-    return _file_subject(top / path, path, between) if Path(true_path(str(top / path))) == top / path else None
+    return (
+        _file_subject(top / path, path, between) if Path(true_path(str(top / path))) == top / path else None
+    )
 
 
 def commit_subject(worktree: Path, abbreviated: str) -> Subject | None:

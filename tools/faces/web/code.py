@@ -1,4 +1,4 @@
-"""The pages of `why`: a file's lines beside their conversations, and what was said about lines or a commit."""
+"""The pages of `why`: a file's lines beside their conversations, and the words behind lines or a commit."""
 
 from pathlib import Path
 
