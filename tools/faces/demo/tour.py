@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -46,6 +47,9 @@ def tour() -> Iterator[Step]:
         )
         yield home.step("The next agent starts from what is in force", "brief")
 
+        if home.has_git:
+            yield home.step("Ask why a line is as it is. Nobody wrote anything down", "why", "cart.py:3")
+
         transcript = _TRANSCRIPTS["claude-code.jsonl"]
         (home.folder / transcript).unlink()
         yield Step("Claude Code deletes a transcript after 30 days", f"rm ~/{transcript}", "")
@@ -60,25 +64,39 @@ class _Home:
         self.folder = folder
         (folder / "shop").mkdir()
         for name, place in _TRANSCRIPTS.items():
-            text = (resources.files(__package__) / "data" / name).read_text(encoding="utf-8")
             (folder / place).parent.mkdir(parents=True)
             (folder / place).write_text(
-                text.replace('"/demo/shop"', json.dumps(str(folder / "shop"))), encoding="utf-8"
+                _data(name).replace('"/demo/shop', json.dumps(str(folder / "shop"))[:-1]), encoding="utf-8"
             )
+        (folder / "shop/cart.py").write_text(_data("cart.txt"), encoding="utf-8")
+        self.has_git = shutil.which("git") is not None and self._commit()
+
+    def _commit(self) -> bool:
+        """False if git does not work, as on a Mac without its developer tools."""
+        git = ["git", "-c", "user.name=Demo", "-c", "user.email=demo@example.invalid"]
+        steps = (["init", "--initial-branch=main"], ["add", "."], ["commit", "-m", "Total a basket in cents"])
+        return all(self._start([*git, *step]).returncode == 0 for step in steps)
 
     def step(self, heading: str, *arguments: str) -> Step:
         return Step(heading, shlex.join(["memkit", *arguments]), self.run(*arguments))
 
     def run(self, *arguments: str) -> str:
+        done = self._start([sys.executable, "-m", "memkit.tools", *arguments])
+        if done.returncode:
+            raise MemkitError(f"the demo's `memkit {arguments[0]}` failed: {done.stderr.strip()}")
+        return done.stdout.replace(str(self.folder), "~")
+
+    def _start(self, command: list[str]) -> subprocess.CompletedProcess[str]:
         kept = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
-        done = subprocess.run(
-            [sys.executable, "-m", "memkit.tools", *arguments],
+        return subprocess.run(
+            command,
             cwd=self.folder / "shop",
             env=kept | {"HOME": str(self.folder)},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
         )
-        if done.returncode:
-            raise MemkitError(f"the demo's `memkit {arguments[0]}` failed: {done.stderr.strip()}")
-        return done.stdout.replace(str(self.folder), "~")
+
+
+def _data(name: str) -> str:
+    return (resources.files(__package__) / "data" / name).read_text(encoding="utf-8")
