@@ -6,6 +6,8 @@ import threading
 import time
 
 from memkit.tools.faces.mcp.answers import Delivery
+from memkit.tools.faces.mcp.greeting import Greeting, Identity
+from memkit.tools.faces.mcp.pipes import Pipes
 from memkit.tools.faces.mcp.server import make_server
 from memkit.tools.faces.mcp.spec import Reply, Tool
 from memkit.tools.faces.mcp.stdio import serve_stdio
@@ -46,4 +48,5 @@ tools = [
     for run in (caller, fault, sleep, large)
 ]
 offers = {tool.name: tool for tool in tools}
-serve_stdio(make_server("test", "", lambda _: offers, Delivery(text_only="text" in sys.argv)), background)
+server = make_server("test", "Hello", lambda _: offers, Delivery(text_only="text" in sys.argv))
+serve_stdio(Pipes(Greeting(Identity("test", "Hello", False), lambda: offers)), server, background)

@@ -55,7 +55,7 @@ def note_event(store: Store, event_name: str, conversation: str, source: str) ->
 
 
 class ClaudeCodeCaller:
-    """Make it when the server starts."""
+    """Make it before the server answers anything."""
 
     def __init__(self, store: Store | None) -> None:
         self._store, self._process = store, os.getppid()

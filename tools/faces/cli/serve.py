@@ -82,10 +82,7 @@ def command(
 
 @contextmanager
 def _quick_imports() -> Iterator[None]:
-    """A client that is kept waiting starts without memkit, and nearly all of that wait is importing the SDK.
-
-    Importing makes no garbage to collect, and a server uses few of the SDK's several hundred models.
-    """
+    """Importing makes no garbage to collect, and a server uses few of the SDK's several hundred models."""
     gc.disable()
     from pydantic import BaseModel
 
@@ -99,19 +96,28 @@ def _quick_imports() -> Iterator[None]:
 
 
 def _on_stdio(store: Store, text_only: bool, profile: str, client_id: str | None) -> None:
+    gc.disable()
+    from memkit.tools.common.caller import ClaudeCodeCaller
+    from memkit.tools.faces.mcp import profiles
+    from memkit.tools.faces.mcp.greeting import Greeting, Identity
+    from memkit.tools.faces.mcp.pipes import Pipes
+
+    caller = ClaudeCodeCaller(store)
+    held = None if client_id is None else profiles.client_offers(store, client_id)
+    owned = {} if held else profiles.owner_offers(store, profile, text_only)
+    offers = held or (lambda: owned)
+    identity = Identity(profiles.server_name(profile), profiles.instructions(profile), profile == "mooncite")
+    pipes = Pipes(Greeting(identity, offers))
+    pipes.wait_for_greeting()
     with _quick_imports():
-        from memkit.tools.faces.mcp import profiles
         from memkit.tools.faces.mcp.answers import Delivery
         from memkit.tools.faces.mcp.large_results import LargeResults
         from memkit.tools.faces.mcp.server import make_server
         from memkit.tools.faces.mcp.stdio import serve_stdio
 
-        held = None if client_id is None else profiles.client_offers(store, client_id)
-        owned = {} if held else profiles.owner_offers(store, profile, text_only)
-    delivery = Delivery(text_only, LargeResults() if profile == "mooncite" else None)
-    name, instructions = profiles.server_name(profile), profiles.instructions(profile)
-    server = make_server(name, instructions, lambda _: held() if held else owned, delivery, store)
-    serve_stdio(server, lambda: profiles.start_background(store, profile))
+    delivery = Delivery(text_only, LargeResults() if identity.has_resources else None)
+    server = make_server(identity.name, identity.instructions, lambda _: offers(), delivery, caller)
+    serve_stdio(pipes, server, lambda: profiles.start_background(store, profile))
 
 
 def _on_http(store: Store, text_only: bool, host: str, port: int, names: tuple[str, ...], rate: int) -> None:

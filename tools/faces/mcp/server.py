@@ -10,7 +10,6 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
 
-from memkit.store.store import Store
 from memkit.tools import VERSION
 from memkit.tools.common.caller import ClaudeCodeCaller
 from memkit.tools.common.text import one_line
@@ -29,13 +28,12 @@ _OTHER_CLIENTS = ("codex", "gemini", "opencode", "omp", "pi", "copilot", "qwen",
 
 
 def make_server(
-    name: str, instructions: str, offers: Offers, delivery: Delivery, store: Store | None = None
+    name: str, instructions: str, offers: Offers, delivery: Delivery, caller: ClaudeCodeCaller | None = None
 ) -> Server[Any]:
-    """`store` is where hooks leave word of the caller's conversation."""
-    threads, claude_code = anyio.CapacityLimiter(_THREADS_MAX), ClaudeCodeCaller(store)
+    threads, claude_code = anyio.CapacityLimiter(_THREADS_MAX), caller or ClaudeCodeCaller(None)
 
     async def list_tools(context: Context, _: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_listed(tool) for tool in offers(context).values()])
+        return types.ListToolsResult.model_validate({"tools": [t.listed() for t in offers(context).values()]})
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         offered = offers(context)
@@ -62,18 +60,6 @@ def make_server(
     if delivery.large_results:
         _add_resources(server, delivery.large_results)
     return server
-
-
-def _listed(tool: Tool) -> types.Tool:
-    hints = types.ToolAnnotations(
-        read_only_hint=tool.read_only,
-        destructive_hint=tool.destructive,
-        idempotent_hint=tool.idempotent,
-        open_world_hint=False,
-    )
-    return types.Tool(
-        name=tool.name, description=tool.description, input_schema=tool.input_schema, annotations=hints
-    )
 
 
 def _not_offered(name: str, offered: Mapping[str, Tool]) -> str:

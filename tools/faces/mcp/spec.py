@@ -41,6 +41,13 @@ class Tool:
     # Send the result as JSON text beside `structuredContent`, rather than the rendering.
     json_text: bool = False
 
+    def listed(self) -> dict[str, Any]:
+        """Its entry in `tools/list`."""
+        hints = {"readOnlyHint": self.read_only, "destructiveHint": self.destructive}
+        hints |= {"idempotentHint": self.idempotent, "openWorldHint": False}
+        about = {"name": self.name, "description": self.description}
+        return about | {"inputSchema": self.input_schema, "annotations": hints}
+
     def run(self, call: Call) -> Reply:
         try:
             return self.operate(call)

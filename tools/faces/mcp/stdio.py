@@ -1,8 +1,7 @@
 """Serving one client on standard input and output, and ending with it."""
 
 import asyncio
-import os
-import threading
+import json
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from functools import cache
@@ -12,7 +11,8 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from memkit.tools.common.json_rpc import Lines
-from memkit.tools.common.leaving import leave, leave_on_signals
+from memkit.tools.common.leaving import leave
+from memkit.tools.faces.mcp.pipes import Pipes
 
 # How long answers still owed may take once input has ended, as when a script pipes requests in.
 _DRAIN_S = 5
@@ -23,23 +23,13 @@ _BACKGROUND_DELAY_S = 1
 class _Wire:
     """Replaces the SDK's input and output, which change threads thrice a call and so lag in a capture."""
 
-    def __init__(self, on_ready: Callable[[], None]) -> None:
-        # Stray prints and child processes get the log and an empty input, never the protocol.
-        self._input, self._output = open(os.dup(0), "rb"), open(os.dup(1), "wb")  # noqa: SIM115
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(2, 1)
-        self._loop = asyncio.get_running_loop()
+    def __init__(self, pipes: Pipes, on_ready: Callable[[], None]) -> None:
+        self._pipes, self._on_ready = pipes, on_ready
         self._arrived: asyncio.Queue[bytes] = asyncio.Queue()
         self._lines = Lines(self._send)
         self._settled = asyncio.Event()
-        self._on_ready = on_ready
-        threading.Thread(target=self._read, name="stdin", daemon=True).start()
-
-    def _read(self) -> None:
-        with suppress(OSError):
-            for line in self._input:
-                self._loop.call_soon_threadsafe(self._arrived.put_nowait, line)
-        self._loop.call_soon_threadsafe(self._arrived.put_nowait, b"")
+        loop = asyncio.get_running_loop()
+        pipes.hand_over(lambda line: loop.call_soon_threadsafe(self._arrived.put_nowait, line))
 
     async def connection(self) -> AsyncIterator[str]:
         """Lines, up to the end of input. A `server/discover` probe is a connection of its own.
@@ -68,11 +58,11 @@ class _Wire:
                     await self._settled.wait()
 
     def _send(self, line: str) -> None:
-        try:
-            self._output.write(f"{line}\n".encode())
-            self._output.flush()
-        except OSError:
-            leave()
+        answered = self._pipes.greeting.answered
+        if answered and isinstance(reply := json.loads(line), dict) and reply.get("id") in answered:
+            answered.remove(reply["id"])
+        else:
+            self._pipes.send(line)
 
     async def write(self, line: str) -> None:
         if self._lines.from_server(line) == "tools/list":
@@ -83,16 +73,15 @@ class _Wire:
         """`write` has done it."""
 
 
-def serve_stdio(server: Server[Any], start_background: Callable[[], None]) -> NoReturn:
+def serve_stdio(pipes: Pipes, server: Server[Any], start_background: Callable[[], None]) -> NoReturn:
     """`start_background` runs once: after the tool list, so as not to delay it, but before any call."""
 
     async def run() -> NoReturn:
         start_once = cache(start_background)
         asyncio.get_running_loop().call_later(_BACKGROUND_DELAY_S, start_once)
-        wire = _Wire(start_once)
+        wire = _Wire(pipes, start_once)
         while True:
             async with stdio_server(cast(Any, wire.connection()), cast(Any, wire)) as (reader, writer):
                 await server.run(reader, writer, server.create_initialization_options())
 
-    leave_on_signals()
     asyncio.run(run())
