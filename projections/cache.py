@@ -159,6 +159,8 @@ class Cache(ABC):
         # For `apply`. It is looked up before each use of the cache.
         self.ownership = Ownership("", [])
         self._owners_checked: object = None
+        # Since `advance` last found nothing to do. A fault in a late batch would otherwise recur for ever.
+        self._drops: list[bool] = []
         self._open_caches = store.shared(_OpenCaches)
 
     @abstractmethod
@@ -187,7 +189,9 @@ class Cache(ABC):
         with suppress(FileNotFoundError), self._lock(None):
             home = self._home()
             if not (build := self._current_build(home)) and any(home.glob("v-*")):
-                build = self._new_build(home)
+                # Whatever goes wrong with the new build, the old ones must go.
+                with suppress(sqlite3.DatabaseError, OSError):
+                    build = self._new_build(home)
             _remove_builds(home, but=build.name if build else "")
 
     def query(self, ask: Callable[[sqlite3.Connection], T], *, catch_up: bool = True) -> T:
@@ -200,11 +204,17 @@ class Cache(ABC):
                 db.execute("BEGIN")
                 return ask(db)
 
-        return self._healing(answer, None)
+        return self._healing(answer, None, [])
 
     def advance(self, wait_s: float | None = None) -> bool:
         """Take in one batch, and say whether there was one. `wait_s` overrides the cache's own."""
-        return self._healing(lambda db: self._step(db, wait_s), wait_s)
+        is_unfinished = False
+        try:
+            is_unfinished = self._healing(lambda db: self._step(db, wait_s), wait_s, self._drops)
+        finally:
+            if not is_unfinished:
+                self._drops = []
+        return is_unfinished
 
     def unread(self, db: sqlite3.Connection) -> Iterator[Record]:
         """The records that the cache does not reflect yet."""
@@ -257,9 +267,11 @@ class Cache(ABC):
         stamp = self._stamp(home)
         return next((home / name for name in os.listdir(home) if name.startswith(stamp)), None)
 
-    def _healing(self, action: Callable[[sqlite3.Connection], T], wait_s: float | None) -> T:
+    def _healing(
+        self, action: Callable[[sqlite3.Connection], T], wait_s: float | None, drops: list[bool]
+    ) -> T:
+        """`drops` gains the outcome of each `_drop_build`."""
         with self._in_use():
-            rebuilds = 0
             for attempt in range(1, _ATTEMPTS_MAX + 1):
                 try:
                     return action(self._open(wait_s))
@@ -267,13 +279,13 @@ class Cache(ABC):
                     self.close()
                     if not _is_of_the_cache(error):
                         raise
-                    is_last = attempt == _ATTEMPTS_MAX or rebuilds == _REBUILDS_MAX
+                    is_last = attempt == _ATTEMPTS_MAX or sum(drops) >= _REBUILDS_MAX
                     if is_last or getattr(error, "sqlite_errorname", "").startswith(_NOT_DAMAGE):
                         raise StoreUnavailable(
                             f"the {self.name} cache cannot be used: {error}. Check free space and "
                             f"open-file limits; deleting {self.store.cache_path} is always safe."
                         ) from error
-                    rebuilds += self._drop_build(wait_s)
+                    drops.append(self._drop_build(wait_s))
         raise AssertionError("the last attempt raises")
 
     def _open(self, wait_s: float | None) -> sqlite3.Connection:

@@ -1,5 +1,7 @@
 """An insert-only tantivy index inside a cache's build folder."""
 
+import errno
+import os
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,6 +29,9 @@ def engine_errors() -> Iterator[None]:
     try:
         yield
     except BaseException as error:
+        if type(error) is ValueError and (reason := os.strerror(errno.EMFILE)) in str(error):
+            # No damage, and no reason to throw the index away.
+            raise OSError(errno.EMFILE, reason) from None
         if type(error) is ValueError or type(error).__name__ == "PanicException":
             raise Unusable(f"its search index failed: {error}") from None
         raise

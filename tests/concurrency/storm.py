@@ -156,7 +156,9 @@ class Worker:
     def sync(self, word):
         project = resolve_project(self.store, Path.cwd())
         with self.no_sync_during_deletion(fcntl.LOCK_SH):
-            assert not sync_project(self.store, project.id, str(Path.home() / "remote")).problems
+            problems = sync_project(self.store, project.id, str(Path.home() / "remote")).problems
+        # An erasure that began meanwhile is named, and left to the next sync.
+        assert all("holds erased text" in problem for problem in problems), problems
 
 
 def read_journal(path):

@@ -104,7 +104,9 @@ def test_too_many_open_files_is_explained_and_passes(ann):
     for turn, limit in enumerate([6, 8, 10, 13, 17]):
         for words in work(ann, turn):
             command = ["sh", "-c", f'ulimit -n {limit} && exec "$@"', "sh", MEMKIT, *map(str, words)]
-            done = subprocess.run(command, cwd=ann.shop, env=ann.env, capture_output=True, text=True)
+            done = subprocess.run(
+                command, cwd=ann.shop, env=ann.env, capture_output=True, text=True, timeout=120
+            )
             assert_explained(done, "too many open files", "open-file", "nothing in the store matches")
             failures += done.returncode
             acknowledged += words[1:2] * (words[0] == "record" and done.returncode == 0)

@@ -6,10 +6,13 @@ import sys
 
 import pytest
 
+from memkit.projections.cache import Unusable
 from memkit.projections.evidence import shards
 from memkit.projections.evidence.cache import Evidence
+from memkit.store.errors import StoreUnavailable
 from memkit.store.record import Actor
 from memkit.store.store import Store
+from memkit.tools.admin.capture import capture
 from memkit.tools.capture.run import Capture
 from support.history import Chat, call, excerpts, recalled
 
@@ -88,3 +91,16 @@ def test_a_cache_that_is_newer_than_its_restored_log_is_dropped(machine):
     shutil.rmtree(machine.store / "history")
     (machine.home / "saved").rename(machine.store / "history")
     assert recalled(machine, "ledger") == ["ledger one"]
+
+
+def test_a_fault_that_every_rebuild_meets_is_reported_and_not_tried_for_ever(machine, monkeypatch):
+    def publish(db, tier, build, works=shards.publish):
+        if tier == "activity":
+            raise Unusable("it always fails")
+        works(db, tier, build)
+
+    Chat(machine).user("ledger").tool("output")
+    monkeypatch.setattr(shards, "publish", publish)
+    with pytest.raises(StoreUnavailable, match="it always fails"):
+        capture(Store(machine.store))
+    assert recalled(machine, "output")
