@@ -66,25 +66,28 @@ class Evidence(Cache):
         """How much work waits, in bytes of transcript, counted no further than `enough`."""
 
         def count(db: sqlite3.Connection) -> int:
-            total = 0
+            total = self._unparsed_bytes(db, enough)
             if not self.is_level(db):
-                [queued] = db.execute("SELECT total(bytes) FROM queue").fetchone()
                 plans = filter(None, (shards.plan_merge(db, tier) for tier in TIERS))
-                text = sum(shards.pending_bytes(db, tier) for tier in TIERS) + sum(
-                    plan.size for plan in plans
-                )
-                total = 1 + int(queued) + _BYTES_PER_TEXT_BYTE * text
-            for record in self.unread(db):
-                total += 1
-                with suppress(Damaged):
-                    total += (
-                        sum(snapshots.snapshot_of(record).lengths) if record.kind == snapshots.KIND else 0
-                    )
-                if total >= enough:
-                    break
+                text = sum(shards.pending_bytes(db, tier) for tier in TIERS) + sum(p.size for p in plans)
+                total += 1 + _BYTES_PER_TEXT_BYTE * text
             return total
 
         return self.query(count, catch_up=False)
+
+    def unparsed_bytes(self, enough: int) -> int:
+        """The part of `backlog_bytes` that the catalogue lacks too, and not only the indexes."""
+        return self.query(lambda db: self._unparsed_bytes(db, enough), catch_up=False)
+
+    def _unparsed_bytes(self, db: sqlite3.Connection, enough: int) -> int:
+        total = int(db.execute("SELECT total(bytes + 1) FROM queue").fetchone()[0])
+        for record in self.unread(db):
+            total += 1
+            with suppress(Damaged):
+                total += sum(snapshots.snapshot_of(record).lengths) if record.kind == snapshots.KIND else 0
+            if total >= enough:
+                break
+        return total
 
     @contextmanager
     def sized_for(self, backlog_bytes: int) -> Iterator["Runner"]:

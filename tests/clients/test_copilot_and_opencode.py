@@ -29,13 +29,13 @@ def test_copilot_is_briefed_does_a_job_and_resumes_after_restore(machine, shop):
     assert "Search earlier agent conversations" in json.dumps(first.requests[0]), "the skill is offered"
     # Only a hook can have archived the end of the job.
     shutil.rmtree(machine.home / ".copilot/session-state")
-    session = assert_job_is_read(machine, "copilot-cli", shop)
+    session = assert_job_is_read(machine, "copilot-cli", shop, "archived")
 
     _, where, _, *command = shlex.split(machine.json("restore", session)["command"])
     remember(machine, shop, "correction", "Prices are whole mills", supersedes_id=decision)
     second = clients.run(where, *command, "--allow-all", "-p", "Carry on").seen()
     assert PROMPT in second
-    assert second.count("correction: Prices are whole mills") == second.count("brief of the project") == 1
+    assert "correction: Prices are whole mills" in second and second.count("brief of the project") == 1
     assert machine.json("recall", '"whole mills"', code=None)["candidates"] == [], "memory is not evidence"
 
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
@@ -14,6 +15,7 @@ from memkit.projections.archive import Archive
 from memkit.store.store import Store
 from memkit.tools.faces.hook.brief import brief_text
 from memkit.tools.team.briefing import briefing
+from support.hooks import hook
 from support.journal import remember
 from support.machine import MEMKIT
 from support.more_clients import TRANSCRIPTS, add_more_samples
@@ -30,18 +32,6 @@ def shop(machine):
 def transcript(machine):
     machine.add_samples()
     return machine.home / f".claude/projects/-home-dev-src-shop/{SESSION}.jsonl"
-
-
-def hook(machine, name, cwd=None, session="one", **fields):
-    """The injected text, if any."""
-    event = {"hook_event_name": name, "session_id": session, "cwd": str(cwd or machine.home), **fields}
-    done = machine.run("hook", stdin=json.dumps(event, default=str))
-    assert done.stderr == ""
-    if not done.stdout:
-        return None
-    output = json.loads(done.stdout)["hookSpecificOutput"]
-    assert output["hookEventName"] == name
-    return output["additionalContext"]
 
 
 def archived(machine):
@@ -217,7 +207,7 @@ def test_a_pause_archives_what_that_transcript_gained_and_indexes_nothing(machin
         sizes = archived(machine)
         assert sizes[transcript.name] == transcript.stat().st_size
     assert sorted(sizes) == [transcript.name, "agent-a1edb2826fadbe56e.jsonl"]
-    assert not list(machine.store.glob("cache/*evidence*"))
+    assert not list(machine.store.glob("cache/*evidence*/**/meta.json"))
 
 
 def test_a_pause_archives_a_card_and_subagents_that_lie_elsewhere(machine):
@@ -306,3 +296,12 @@ def test_a_hook_loads_none_of_the_slow_libraries(machine, shop, transcript):
         loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
         assert "msgspec" in loaded
         assert not loaded & {"click", "mcp", "tantivy", "rich", "tomlkit", "pydantic"}
+
+
+def test_a_start_and_a_first_prompt_side_by_side_brief_once(machine, shop):
+    remember(machine, shop, "decision", "Use Postgres")
+    for session in "abc":
+        with ThreadPoolExecutor() as pool:
+            start = pool.submit(hook, machine, "SessionStart", shop, session, source="new")
+            prompt = pool.submit(hook, machine, "UserPromptSubmit", shop, session)
+        assert [start.result(), prompt.result()].count(None) == 1

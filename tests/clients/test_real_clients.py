@@ -49,9 +49,9 @@ def test_a_decision_travels_from_claude_code_to_codex_and_its_correction_from_pi
     calls = [("read_project_memory", {"request_id": decision}), ("memkit_recall", {"query": "floats drift"})]
     codex = clients.codex(shop, "What do we know about money", calls=calls)
     assert "confirmed decision: Prices are whole cents" in codex.seen(0)
-    assert words not in codex.seen(0)
-    assert codex.seen(1).count(words) == 1, "the pinned words"
-    assert codex.seen(2).count(words) > 1, "and the conversation itself"
+    assert codex.seen(0).count(words) == 1, "the title of the last conversation"
+    assert codex.seen(1).count(words) == 2, "the pinned words"
+    assert codex.seen(2).count(words) > 2, "and the conversation itself"
 
     calls = [recording("correction", "Prices are whole mills", supersedes_id=decision)]
     pi = clients.pi(shop, "Fuel needs tenths of a cent", calls=calls)
@@ -113,33 +113,50 @@ def test_codex_passes_a_full_brief_in_chinese_on_whole(machine, clients, shop):
     event = json.dumps({"hook_event_name": "SessionStart", "cwd": str(shop)})
     brief = json.loads(machine.run("hook", stdin=event).stdout)["hookSpecificOutput"]["additionalContext"]
     seen = clients.codex(shop, "Hello").seen()
-    assert "did not fit" in brief and all(line in seen for line in brief.splitlines()[1:])
+    assert "Not shown:" in brief and json.dumps(brief.partition("\n")[2], ensure_ascii=False)[1:-1] in seen
 
 
-def test_the_brief_comes_back_after_compaction(machine, clients, shop):
-    machine.run("install", "--yes")
+def test_the_brief_and_the_users_rule_come_back_after_compaction(machine, clients, shop):
+    def check(run, rule):
+        seen = run.seen()
+        assert seen.count("Prices are whole cents") == 1
+        assert rule in seen.partition("before it was compacted")[2].partition("</memkit-memory>")[0]
+        return seen
+
+    machine.run("install", "--yes", "--no-last-conversation")
     remember(machine, shop, "decision", "Prices are whole cents")
     session = str(uuid.uuid4())
-    clients.claude(shop, "A forgettable opening", "--session-id", session)
+    clients.claude(shop, "Never use pandas", "--session-id", session)
     clients.claude(shop, "/compact", "--resume", session)
-    seen = clients.claude(shop, "Carry on", "--resume", session).seen()
-    assert "A forgettable opening" not in seen
-    assert seen.count("Prices are whole cents") == 1
+    seen = check(clients.claude(shop, "Carry on", "--resume", session), "Never use pandas")
+    assert seen.count("Never use pandas") == 1, "the client itself has dropped it"
 
     clients.trust_codex_hooks(shop)
-    clients.codex(shop, "An opening")
+    clients.codex(shop, "Never use numpy")
     codex = clients.codex(shop, "Carry on", "-c", "model_auto_compact_token_limit=5", "resume", "--last")
     assert "hook: PreCompact Completed" in codex.output
-    assert codex.seen().count("Prices are whole cents") == 1
+    check(codex, "Never use numpy")
 
     always = {"reserveTokens": 199_995, "keepRecentTokens": 1}
     clients.write(".pi/agent/settings.json", PI_SETTINGS | {"compaction": always})
-    clients.pi(shop, "A forgettable opening")
+    clients.pi(shop, "Never use polars")
     clients.pi(shop, "A second turn", "-c")
     clients.write(".pi/agent/settings.json", PI_SETTINGS)
-    seen = clients.pi(shop, "Carry on", "-c").seen()
-    assert "A forgettable opening" not in seen
-    assert seen.count("Prices are whole cents") == 1
+    assert check(clients.pi(shop, "Carry on", "-c"), "Never use polars").count("Never use polars") == 1
+
+
+def test_codex_carries_on_a_claude_code_conversation_and_the_reverse(machine, clients, shop):
+    def carried_on(client, *options):
+        command = [machine.program, "continue", "--in", client, "--", *options]
+        return clients.run(shop, *command).seen().partition("Carry on the work of conversation")[2]
+
+    machine.run("install", "--yes")
+    clients.trust_codex_hooks(shop)
+    clients.claude(shop, "Fix the negative totals, and never use pandas")
+    assert "never use pandas" in carried_on("codex", "exec")
+    clients.codex(shop, "Refunds are negative too", "resume", "--last")
+    seen = carried_on("claude-code", "-p")
+    assert "held in codex" in seen and seen.index("never use pandas") < seen.index("Refunds are negative too")
 
 
 def test_install_then_uninstall_leaves_the_clients_settings_as_they_were(machine, clients, shop):

@@ -46,11 +46,11 @@ def job(origin, folder):
     return [{"name": name, "input": arguments} for name, arguments in calls[origin].items()]
 
 
-def assert_job_is_read(machine, origin, folder):
+def assert_job_is_read(machine, origin, folder, outcome="verified"):
     """Checks what memkit archived of the job, and returns its session's id."""
     [hit] = machine.json("recall", "tangerine-walrus", "--role", "user", "--project", folder)["candidates"]
     assert hit["sourceOrigin"] == origin
-    assert machine.json("show", hit["evidenceId"])["outcome"] == "verified"
+    assert machine.json("show", hit["evidenceId"])["outcome"] == outcome
     assert machine.json("status")["outcome"] == "ready"
 
     found = list(_read_archive(Store(machine.store)))
@@ -64,10 +64,10 @@ def assert_job_is_read(machine, origin, folder):
     assert not outcomes[edit.call].failed
     [command] = (command for command in actions(found, Command) if command.text == _COMMAND)
     assert outcomes[command.call] == Outcome(command.call, True, 2)
-    helpers = {
-        e.session.agent or e.session.id for e in entries(found) if e.session.agent or e.session.started_by
-    }
-    assert len(helpers) == 1 and helpers <= {started.name for started in actions(found, Delegation)}
+    sessions = (entry.session for entry in entries(found))
+    helpers = {one.id if one.started_by else one.agent for one in sessions if one.agent or one.started_by}
+    started = {delegation.name for delegation in actions(found, Delegation)}
+    assert len(helpers) == 1 and helpers <= started, (helpers, started)
     return hit["sessionId"]
 
 

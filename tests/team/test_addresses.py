@@ -214,6 +214,7 @@ def test_in_a_reftable_repository_each_branch_has_its_own_handoff(machine, monke
     for folder, branch in ((clone, "main"), (tree, "feature/search")):
         event = json.dumps({"hook_event_name": "SessionStart", "cwd": str(folder)})
         text = json.loads(machine.run("hook", stdin=event).stdout)["hookSpecificOutput"]["additionalContext"]
-        assert f"Left in the {folder.name}" in text.partition(f"this branch, {branch}:\n")[2].splitlines()[0]
+        line = text.partition("Handoff on this branch:\n")[2].splitlines()[0]
+        assert f"Left in the {folder.name}" in line and branch in line
     machine.git(clone, "switch", "--detach")
     assert find_repository(clone).branch is None

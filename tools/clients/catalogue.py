@@ -39,6 +39,10 @@ class Client(NamedTuple):
     program: str
     # Its key in `registrations`.
     key: str
+    # What stands before the prompt with which an interactive conversation is to open.
+    before_prompt: tuple[str, ...] = ()
+    # Opens a conversation that it keeps in a database, and so has no file to be restored.
+    session_option: str = ""
 
     @property
     def folder(self) -> Path:
@@ -66,9 +70,12 @@ class Client(NamedTuple):
             case _:
                 return xdg_dir("XDG_CONFIG_HOME", ".config") / "opencode"
 
+    def is_on_path(self) -> bool:
+        return any(os.access(os.path.join(folder, self.program), os.X_OK) for folder in os.get_exec_path())
+
     def is_present(self) -> bool:
         """Its folder is enough: editor extensions and desktop apps put no program on PATH."""
-        if any(os.access(os.path.join(folder, self.program), os.X_OK) for folder in os.get_exec_path()):
+        if self.is_on_path():
             return True
         if self.name == "omp" and _shares_folder_with_pi():
             return os.path.isfile(self.folder / "config.yml")
@@ -78,15 +85,15 @@ class Client(NamedTuple):
 CLIENTS = {
     client.name: client
     for client in (
-        Client("claude-code", "Claude Code", "claude", "claudeCode"),
-        Client("codex", "Codex", "codex", "codex"),
+        Client("claude-code", "Claude Code", "claude", "claudeCode", ("--",)),
+        Client("codex", "Codex", "codex", "codex", ("--",)),
         Client("pi", "Pi", "pi", "pi"),
         Client("omp", "OMP", "omp", "omp"),
-        Client("gemini", "Gemini CLI", "gemini", "gemini"),
-        Client("opencode", "OpenCode", "opencode", "opencode"),
-        Client("copilot-cli", "Copilot CLI", "copilot", "copilotCli"),
-        Client("qwen", "Qwen Code", "qwen", "qwen"),
-        Client("cline", "Cline", "cline", "cline"),
+        Client("gemini", "Gemini CLI", "gemini", "gemini", ("--prompt-interactive",)),
+        Client("opencode", "OpenCode", "opencode", "opencode", ("--prompt",), "--session"),
+        Client("copilot-cli", "Copilot CLI", "copilot", "copilotCli", ("--interactive",)),
+        Client("qwen", "Qwen Code", "qwen", "qwen", ("--prompt-interactive",)),
+        Client("cline", "Cline", "cline", "cline", ("--tui",)),
     )
 }
 

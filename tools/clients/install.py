@@ -17,6 +17,7 @@ from memkit.tools.capture.accounts import Account
 from memkit.tools.capture.exclusions import Surveyed, exclude, out_of_reach, survey
 from memkit.tools.capture.roots import add_root, added_roots, automatic_roots, is_hidden
 from memkit.tools.clients.plans import Plan, apply_install, apply_removal, plan_install, plan_removal
+from memkit.tools.clients.preferences import HookPreferences, save_hook_preferences
 from memkit.tools.clients.status import ClientState, State, registration_states
 from memkit.tools.common import settings
 
@@ -26,6 +27,8 @@ class InstallRequest(Struct):
     only: Sequence[str] = ()
     excluded: tuple[str, ...] = ()
     no_adopt: bool = False
+    # None leaves it as it is.
+    last_conversation: bool | None = None
 
 
 class Installation(Struct, rename="camel"):
@@ -71,6 +74,8 @@ def install(store: Store, preview: Installation, progress: Progress = SILENT) ->
     # Exclusions come first, since a hook may archive a conversation as soon as it is registered.
     for target in preview.request.excluded:
         exclude(store, target)
+    if preview.request.last_conversation is not None:
+        save_hook_preferences(HookPreferences(preview.request.last_conversation))
     # A running client may have saved its settings since the preview.
     plan = plan_install(store.path, preview.request.only)
     apply_install(plan, store.disk)

@@ -39,8 +39,8 @@ class Conversation(NamedTuple):
     lost_parents: list[str]
 
 
-def find_conversation(store: Store, typed: str) -> Conversation:
-    """`typed` is a session id, a unique prefix of one, a qualified id from `recall`, or a locator."""
+def find_conversation(store: Store, typed: str, into: str | None = None) -> Conversation:
+    """`typed` is an id, its start or a locator. `into` is a folder to resume it in, in place of its own."""
     if not store.history.exists():
         raise UsageError(f"nothing has been archived in {store.path}. Check --store.")
     archive = store.shared(Archive)
@@ -61,10 +61,12 @@ def find_conversation(store: Store, typed: str) -> Conversation:
     parents, lost = _continued(archive, files, transcripts)
     named = archive.source(transcripts[-1]).projects
     folder = named[0][0] if named else None
+    is_moved = into not in (None, folder)
+    folder = into or folder
     # A file that was moved, compressed or copied is archived more than once. The newest wins.
     pieces: dict[Path, Piece] = {}
     for transcript in [*parents, *transcripts]:
-        for piece in _pieces(transcript, files, folder or ""):
+        for piece in _pieces(transcript, files, folder or "", is_moved):
             pieces.pop(piece.path, None)
             pieces[piece.path] = piece
     return Conversation(origin.name, thread.session, folder, list(pieces.values()), lost)
@@ -90,9 +92,11 @@ def _continued(
     return chain[len(transcripts) :], lost
 
 
-def _pieces(transcript: ArchivedFile, files: list[ArchivedFile], folder: str) -> Iterator[Piece]:
+def _pieces(
+    transcript: ArchivedFile, files: list[ArchivedFile], folder: str, is_moved: bool
+) -> Iterator[Piece]:
     name = reader_path(transcript.path)
-    root, names = _place(transcript, _names(name), folder)
+    root, names = _place(transcript, _names(name), folder, is_moved)
     side_folder = name.rpartition(".")[0] + "/"
     origin = origin_named(transcript.origin)
     for file in (file for file in files if file.root == transcript.root):
@@ -114,10 +118,13 @@ def _names(path: str) -> tuple[str, ...]:
     return names
 
 
-def _place(file: ArchivedFile, names: tuple[str, ...], folder: str) -> tuple[Path, tuple[str, ...]]:
+def _place(
+    file: ArchivedFile, names: tuple[str, ...], folder: str, is_moved: bool
+) -> tuple[Path, tuple[str, ...]]:
     """Where it was, if this machine's client still reads that root; else where the client would put it."""
     root = path_from_text(file.root)
-    if any(own[:2] == (file.origin, root) and not own.main_folder for own in automatic_roots()):
+    is_read = any(own[:2] == (file.origin, root) and not own.main_folder for own in automatic_roots())
+    if is_read and not is_moved:
         return Path(root), names
     # The project's own folder is the root itself, if that was added alone.
     above = [name for name in (*Path(root).parts[1:], *names[:-1]) if name != ".." and "\0" not in name]

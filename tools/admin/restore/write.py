@@ -24,6 +24,8 @@ FileState = Literal["restored", "present"]
 
 class RestoreRequest(Struct):
     session: str
+    # The working directory to resume it in, if not its own.
+    into: str | None = None
 
 
 class RestoredFile(Struct):
@@ -38,10 +40,14 @@ class Restored(Struct):
     files: list[RestoredFile]
     command: str
     warnings: list[str]
+    # `command`, in its parts.
+    folder: str | None
+    words: list[str]
+    not_in_json = ("folder", "words")
 
 
 def restore(store: Store, request: RestoreRequest) -> Restored:
-    conversation = find_conversation(store, request.session)
+    conversation = find_conversation(store, request.session, request.into)
     archive = store.shared(Archive)
     warnings = list(_doubts(conversation))
     states: dict[Piece, FileState] = {}
@@ -56,7 +62,10 @@ def restore(store: Store, request: RestoreRequest) -> Restored:
         if states[piece] == "restored":
             _write(store, piece.path, _for_client(archive, piece))
     files = [RestoredFile(path_text(str(p.path)), state, p.file.size) for p, state in states.items()]
-    return Restored(conversation.origin, conversation.session, files, _resume_command(conversation), warnings)
+    origin, session, folder = conversation[:3]
+    words = origin_named(origin).resume_command(session, conversation.pieces[-1].path) or []
+    command = (f"cd {shlex.quote(folder)} && " if folder else "") + shlex.join(words)
+    return Restored(origin, session, files, command, warnings, folder, words)
 
 
 def _doubts(conversation: Conversation) -> Iterator[str]:
@@ -69,7 +78,7 @@ def _doubts(conversation: Conversation) -> Iterator[str]:
     if any(not piece.file.fingerprint for piece in conversation.pieces):
         yield "Its last capture was interrupted, so its end may be missing."
     if conversation.folder and not os.path.isdir(conversation.folder):
-        yield f"Its folder, {conversation.folder}, does not exist here. Make it before resuming."
+        yield f"Its folder, {conversation.folder}, does not exist here. Make it, or give another with --into."
 
 
 def _content(archive: Archive, piece: Piece) -> Iterator[bytes]:
@@ -136,10 +145,3 @@ def _write(store: Store, path: Path, blocks: Iterable[bytes]) -> None:
     finally:
         disk.remove(temporary)
     disk.flush(path.parent)
-
-
-def _resume_command(conversation: Conversation) -> str:
-    origin = origin_named(conversation.origin)
-    command = origin.resume_command(conversation.session, conversation.pieces[-1].path) or []
-    folder = conversation.folder
-    return (f"cd {shlex.quote(folder)} && " if folder else "") + shlex.join(command)

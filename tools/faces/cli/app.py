@@ -3,6 +3,7 @@
 import gc
 import importlib
 import io
+import keyword
 import os
 import sys
 from functools import cached_property
@@ -19,7 +20,7 @@ from memkit.tools.common.text import printable
 from memkit.tools.faces.cli.progress import TerminalProgress
 
 VERBS = {
-    "Search your history": "recall sessions why capture source exclude restore secrets memory",
+    "Search your history": "recall sessions continue why capture source exclude restore secrets memory",
     "Share a project's memory": (
         "record close standing settle brief search doc project token registry import sync"
     ),
@@ -57,7 +58,7 @@ class _Verbs(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        module = f"memkit.tools.faces.cli.{'import_' if cmd_name == 'import' else cmd_name}"
+        module = f"memkit.tools.faces.cli.{cmd_name}{'_' if keyword.iskeyword(cmd_name) else ''}"
         command: click.Command = importlib.import_module(module).command
         return command
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from memkit.store.errors import MemkitError
+from memkit.tools.clients.preferences import hook_preferences
 from memkit.tools.clients.status import tilde
 from memkit.tools.common.text import count, printable, size
 from memkit.tools.faces.cli.app import Invocation
@@ -25,6 +26,11 @@ _NAMED_MAX = 10
 )
 @click.option("--no-adopt", is_flag=True, help="Do not take over the folders that Mooncite reads.")
 @click.option("--no-capture", is_flag=True, help="Leave the first capture to the first search.")
+@click.option(
+    "--last-conversation/--no-last-conversation",
+    default=None,
+    help="Whether a new conversation is told the title of the last one on its branch.",
+)
 @dry_run_option
 @yes_option
 @json_option
@@ -50,6 +56,13 @@ def command(
     result = preview_install(store, InstallRequest(**options), invocation.progress)
     say("\n".join([*wording.program_lines(result.plan, store.path), *wording.plan_lines(result.plan)]))
     say(printable("\n".join(_history_lines(result))))
+    if (is_told := result.request.last_conversation) or (
+        is_told is None and hook_preferences().last_conversation
+    ):
+        say(
+            "A new conversation is told the title of the last one on its branch, even if another vendor's\n"
+            "model held that. --no-last-conversation turns this off."
+        )
     if not dry_run:
         if sys.stdin.isatty() and not yes:
             _ask_about_history(result)

@@ -7,9 +7,15 @@ from memkit.tools.faces.cli.output import json_option, note, print_json
 
 @click.command()
 @click.argument("session")
+@click.option(
+    "--into",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True),
+    metavar="DIR",
+    help="Resume it in this checkout, in place of the folder that it was held in.",
+)
 @json_option
 @click.pass_obj
-def command(invocation: Invocation, session: str, as_json: bool) -> None:
+def command(invocation: Invocation, session: str, into: str | None, as_json: bool) -> None:
     """Put an archived conversation back, so its client can resume it.
 
     SESSION is a session id, the start of one, or any locator that `recall` shows for the conversation.
@@ -21,7 +27,7 @@ def command(invocation: Invocation, session: str, as_json: bool) -> None:
     """
     from memkit.tools.admin.restore.write import RestoreRequest, restore
 
-    restored = restore(invocation.store, RestoreRequest(session))
+    restored = restore(invocation.store, RestoreRequest(session, into))
     if as_json:
         print_json(restored)
         return

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from memkit.projections.team.event import Event
 from memkit.projections.team.kinds import PROPOSAL, STANDING
+from memkit.tools.common.frame import CAUTION, fits, framed, inert
 from memkit.tools.common.text import count
-from memkit.tools.faces.hook.frame import conflict_lines, event_line, fits, framed, inert
+from memkit.tools.faces.hook.event_lines import conflict_lines, event_line
 from memkit.tools.team.briefing import Arrival, Briefing, News
 from memkit.tools.team.conflicts import OpenConflicts
 from memkit.tools.team.handoffs import has_sunk
@@ -31,6 +32,7 @@ _TURNS = (
     *((_DECISIONS, 15), (_HANDOFFS, 3), (OTHERS, 5)),
     *((section, None) for section in (_DECISIONS, _HANDOFFS, OTHERS, PROPOSALS, FINISHED)),
 )
+_CAUTION = f"{CAUTION} read_project_memory gives an event in full."
 _WIDEST = 2000
 _CONFLICTS_MAX, _DOCUMENTS_MAX = 2, 12
 
@@ -67,7 +69,7 @@ def news_text(news: News, characters_max: int) -> str:
         left = len(news.arrivals) - shown
         more = [f"{count(left, 'more event')} did not fit: get_project_brief lists or counts all in force."]
         title = "Recorded in this project's memory since this conversation last looked."
-        return framed(title, [*lines, *conflicts, *(more if left else ())])
+        return framed(f"{title} {_CAUTION}", [*lines, *conflicts, *(more if left else ())])
 
     conflicts = _conflict_lines(news.conflicts, 1)
     conflicts = (
@@ -125,7 +127,7 @@ class _Draft:
         lines += [f"Not shown: {left.phrase}. {left.call}" for left in omitted]
         if not briefing.reach.is_whole:
             lines.append("Older events were not read, so more may be in force: call get_project_brief.")
-        return framed(f"memkit's brief of the project {inert(briefing.project_name, 80)}.", lines)
+        return framed(f"memkit's brief of the project {inert(briefing.project_name, 80)}. {_CAUTION}", lines)
 
 
 def _sections(briefing: Briefing) -> dict[str, list[Event]]:

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from memkit.store.space import log_stamp
 from memkit.store.store import Store
 from memkit.tools.common.caller import hook_file
 
+CHARACTERS_MAX = 6000
+_OTHER_HOOK_S = 1.5
 _CURSOR_KEPT_S = 90 * 86400
 
 
@@ -28,6 +31,8 @@ class _Seen(msgspec.Struct):
     cursor: Cursor
     # `_stamp` when the cursor was last level with the log. A brief may come from a cache that lags.
     stamp: str = ""
+    # It was compacted, and has had no brief since.
+    is_compacted: bool = False
 
 
 def inject(store: Store, conversation: Conversation, send: Callable[[str], None], start: str | None) -> None:
@@ -35,15 +40,25 @@ def inject(store: Store, conversation: Conversation, send: Callable[[str], None]
     file = _cursor_file(store, conversation)
     if file is None:
         # With nowhere to keep a cursor, every prompt would repeat the brief.
-        if start is not None and (text := _look(store, conversation, None, "")[0]):
+        if start is not None and (text := _look(store, conversation, None, "", start)[0]):
             send(text)
         return
-    seen = cache_files.load(file, _Seen) if start in (None, "resume") else None
+    # Copilot CLI runs the hooks of a start and of the first prompt side by side.
+    with store.disk.lock(file.with_suffix(".lock"), _OTHER_HOOK_S):
+        _inject(store, conversation, send, start, file)
+
+
+def _inject(
+    store: Store, conversation: Conversation, send: Callable[[str], None], start: str | None, file: Path
+) -> None:
+    seen = cache_files.load(file, _Seen) if start in (None, "resume", "new") else None
+    if seen and seen.is_compacted:
+        seen, start = None, "compact"
     stamp = _stamp(store, conversation)
     # A resumed conversation still holds its brief, and its next prompt brings what is new.
     if seen and (start == "resume" or seen.stamp == stamp):
         return
-    text, now_seen = _look(store, conversation, seen, stamp)
+    text, now_seen = _look(store, conversation, seen, stamp, start)
     # Written before sending and put in place after: a full disk repeats nothing, a crash loses nothing.
     with cache_files.saving(file, now_seen):
         if text:
@@ -52,10 +67,11 @@ def inject(store: Store, conversation: Conversation, send: Callable[[str], None]
         _forget_old(file.parent)
 
 
-def forget(store: Store, conversation: Conversation) -> None:
+def note_compaction(store: Store, conversation: Conversation) -> None:
     """Its next prompt brings the brief again."""
     if file := _cursor_file(store, conversation):
-        file.unlink(missing_ok=True)
+        with cache_files.saving(file, _Seen({}, is_compacted=True)):
+            pass
 
 
 def _stamp(store: Store, conversation: Conversation) -> str:
@@ -64,9 +80,11 @@ def _stamp(store: Store, conversation: Conversation) -> str:
     return hash_of(ascii([conversation.folder, logs]).encode())
 
 
-def _look(store: Store, conversation: Conversation, seen: _Seen | None, stamp: str) -> tuple[str, _Seen]:
+def _look(
+    store: Store, conversation: Conversation, seen: _Seen | None, stamp: str, start: str | None
+) -> tuple[str, _Seen]:
     from memkit.tools.faces.hook.brief import brief_text, news_text
-    from memkit.tools.faces.hook.frame import CHARACTERS_MAX
+    from memkit.tools.faces.hook.history import with_history
     from memkit.tools.team.briefing import briefing, news_since
 
     news = news_since(store, conversation.folder, seen.cursor) if seen else None
@@ -74,8 +92,12 @@ def _look(store: Store, conversation: Conversation, seen: _Seen | None, stamp: s
         others = [arrival for arrival in news.arrivals if arrival.actor.conversation != conversation.id]
         return news_text(news._replace(arrivals=others), CHARACTERS_MAX), _Seen(news.cursor, stamp)
     found = briefing(store, conversation.folder, CHARACTERS_MAX)
+    if seen is None:
+        text = with_history(store, *conversation, start, partial(brief_text, found), CHARACTERS_MAX)
+    else:
+        text = brief_text(found, CHARACTERS_MAX)
     # A folder with no memory gives an empty cursor. Keep the old one for when the conversation returns.
-    return brief_text(found, CHARACTERS_MAX), _Seen(found.reach.cursor or (seen.cursor if seen else {}))
+    return text, _Seen(found.reach.cursor or (seen.cursor if seen else {}))
 
 
 def _cursor_file(store: Store, conversation: Conversation) -> Path | None:

@@ -2,11 +2,9 @@
 
 import json
 import os
-import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
-from types import FrameType
 from typing import Any
 
 from memkit.store.errors import Busy
@@ -14,6 +12,7 @@ from memkit.store.store import Store
 from memkit.tools.api.opening import store_at
 from memkit.tools.common.caller import note_event
 from memkit.tools.common.settings import store_path
+from memkit.tools.faces.hook.deadline import OutOfTime, seconds_left, within
 from memkit.tools.faces.hook.dialects import common_form, injection
 
 # Clients allow a hook three seconds.
@@ -24,30 +23,18 @@ _PROMPTS = ("UserPromptSubmit", "BeforeAgent")
 _PAUSES = ("Stop", "SubagentStop", "PreCompact", "SessionEnd", "AfterAgent", "PreCompress")
 
 
-class _OutOfTime(BaseException):
-    """Not an `Exception`, so that nothing on the way mistakes it for a fault it can recover from."""
-
-
 def run(store_option: str | None) -> None:
-    signal.signal(signal.SIGALRM, _give_up)
     try:
-        signal.setitimer(signal.ITIMER_REAL, _DEADLINE_S)
-        try:
+        with within(_DEADLINE_S):
             # Read first, or a client that is still writing would get a broken pipe.
             event = common_form(_read_event())
             _answer(store_at(store_path(store_option)), event)
-        finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
     except Busy:
         # Nothing is lost: the next hook or search takes what this one could not.
         pass
-    except (Exception, _OutOfTime, KeyboardInterrupt) as error:
+    except (Exception, OutOfTime, KeyboardInterrupt) as error:
         with suppress(OSError):
             os.write(2, f"memkit hook: skipped: {error!s:.500}\n".encode(errors="replace"))
-
-
-def _give_up(number: int, frame: FrameType | None) -> None:
-    raise _OutOfTime(f"it took over {_DEADLINE_S} s")
 
 
 def _read_event() -> dict[str, Any]:
@@ -57,7 +44,7 @@ def _read_event() -> dict[str, Any]:
         data += block
         if len(data) > _INPUT_BYTES_MAX:
             # The rest is read too, or the client would get a broken pipe.
-            with suppress(_OutOfTime):
+            with suppress(OutOfTime):
                 while os.read(0, 1 << 20):
                     pass
             raise ValueError(f"standard input is over {_INPUT_BYTES_MAX >> 20} MiB")
@@ -78,8 +65,13 @@ def _answer(store: Store, event: dict[str, Any]) -> None:
         from memkit.tools.capture.run import capture_transcript
 
         capture_transcript(store, Path(field("transcript_path")).expanduser(), wait_s=0)
+        if name == "PreCompact" and store.history.exists():
+            from memkit.tools.history.reminders import read_ahead
+
+            with suppress(OutOfTime), within(seconds_left() - 0.2):
+                read_ahead(store, seconds_left())
     elif name in ("SessionStart", "PostCompact", *_PROMPTS) and store.exists():
-        from memkit.tools.faces.hook.inject import Conversation, forget, inject
+        from memkit.tools.faces.hook.inject import Conversation, inject, note_compaction
 
         def send(text: str) -> None:
             # Unbuffered, so that a closed pipe fails here and not at exit.
@@ -88,6 +80,6 @@ def _answer(store: Store, event: dict[str, Any]) -> None:
 
         conversation = Conversation(field("session_id"), Path(os.path.abspath(field("cwd"))))
         if name == "PostCompact":
-            forget(store, conversation)
+            note_compaction(store, conversation)
         else:
             inject(store, conversation, send, start=field("source") if name == "SessionStart" else None)
