@@ -46,7 +46,7 @@ class Viewer:
         assert found, self.link
         self.origin, self.port, self.key = found[1], int(found[2]), found[3]
 
-    def address(self, path, **parameters):
+    def address(self, path, /, **parameters):
         return f"{path}?{urlencode({'key': self.key} | parameters)}"
 
     def fetch(self, address, method="GET", headers=None):

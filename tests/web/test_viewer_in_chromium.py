@@ -100,7 +100,7 @@ def test_the_keyboard_alone_gets_around(shop, browser):
     with browser.new_context() as context:
         page = context.new_page()
         page.goto(shop.viewer.link)
-        for key, reached in (("t", "**/timeline?*"), ("]", "**page=2")):
+        for key, reached in (("t", "**/timeline?*"), ("]", "**cursor=*")):
             page.keyboard.press(key)
             page.wait_for_url(reached)
         page.keyboard.type("/whole cents\n")

@@ -22,7 +22,7 @@ def titles(page):
 
 
 def marks(page):
-    return set(re.findall("<mark>(.*?)</mark>", page.html))
+    return set(re.findall("<mark[^>]*>(.*?)</mark>", page.html))
 
 
 def test_two_clicks_lead_from_the_brief_to_the_words_behind_a_decision(shop):
@@ -138,11 +138,16 @@ def test_a_hit_in_each_clients_transcript_opens_at_its_message(shop):
         s["origin"]: s["phrase"] for s in samples if s.get("role") == "user" and "Downloads" not in s["file"]
     }
     assert len(phrases) == 6
+
+    def page(address):
+        return shop.viewer.fetch(address).html
+
     for phrase in phrases.values():
         hits = shop.viewer.open("/search", q=f'"{phrase}"').links
         address = next(address for _, address in hits if address.startswith("/conversation?"))
+        assert address.endswith("#words")
         assert re.search(
-            f'id="{address.partition("#")[2]}" class="[^"]*target', shop.viewer.fetch(address).html
+            'class="message user target"(.(?!</article>))*<mark id="words">', page(address), re.S
         )
 
 
@@ -221,7 +226,7 @@ def test_a_citation_follows_what_becomes_of_its_words(machine, monkeypatch):
     event = machine.json("record", "Ship weekly", "--cite", f"{locator}#12-21", cwd=folder)["event"]
     with viewer(machine, folder) as running:
         path = f"/events/{event['id']}"
-        assert "The cited partmarmalade" in running.click(running.open(path), "Read in the").text
+        assert '<mark id="words">marmalade</mark>' in running.click(running.open(path), "Read in the").html
         machine.run("source", "remove", "claude-code", machine.home / ".claude/projects")
         page = running.open(path)
         assert "pinned marmalade" in page.text and "Read in the" not in page.text

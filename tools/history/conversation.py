@@ -7,10 +7,9 @@ from memkit.projections.evidence.tables import Thread
 from memkit.projections.evidence.view import View
 from memkit.projections.secrets import mask
 from memkit.store.errors import Damaged
-from memkit.store.store import Store
 from memkit.tools.common.text import one_line, printable
-from memkit.tools.history.results import Result, SpanFacts, span_facts, with_fresh_view
-from memkit.tools.history.sessions import one_session, title_of
+from memkit.tools.history.results import Result, SpanFacts, span_facts
+from memkit.tools.history.sessions import title_of
 
 
 class Message(SpanFacts):
@@ -28,15 +27,6 @@ class Conversation(Result):
     message_count: int
     first: int
     messages: list[Message]
-
-
-def conversation(
-    store: Store, name: str, first: int = 0, limit: int | None = None, around: str | None = None
-) -> Conversation:
-    """One page of a conversation; with `around`, the page that holds that locator."""
-    return with_fresh_view(
-        store, lambda view, _: read_conversation(view, one_session(view, name), first, limit, around)
-    )
 
 
 def read_conversation(

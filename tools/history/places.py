@@ -23,6 +23,15 @@ def places_for(view: View, project: str) -> list[Place]:
     return _within(view, _area(view).add_project_at(os.path.abspath(os.path.expanduser(project))))
 
 
+def project_tokens(view: View) -> list[str]:
+    """The `project` value of every project that has a visible conversation."""
+    return sorted({place.name.token for place in _visible(view)}, key=str.casefold)
+
+
+def origins_in_use(view: View) -> list[str]:
+    return sorted({place.origin for place in _visible(view)})
+
+
 def names_a_folder(project: str) -> bool:
     return project.startswith(("/", "~", "./", "../")) or project in (".", "..")
 

@@ -124,7 +124,7 @@ def _recall(
         warnings=[],
     )
     try:
-        scope = _scope(view, request, result.scope)
+        scope = scope_of(view, request, result.scope)
     except InvalidScope as error:
         retry = {"query": result.query, "limit": request.limit}
         result.outcome, result.meaning = "invalid_scope", str(error)
@@ -182,7 +182,7 @@ def _add_key_hits(result: Recall, view: View, search: KeySearch, order: Order) -
     result.echoes_suppressed = search.echo_count()
 
 
-def _scope(view: View, request: RecallRequest, facts: ScopeFacts) -> Scope:
+def scope_of(view: View, request: RecallRequest, facts: ScopeFacts) -> Scope:
     after_ms, before_ms = (milliseconds(at) if at else None for at in (request.after, request.before))
     if after_ms is not None and before_ms is not None and after_ms > before_ms:
         raise InvalidScope("after is later than before.")

@@ -17,6 +17,10 @@ from memkit.tools.team.requests import BriefRequest, EventRequest
 _PAGE_EVENTS = 40
 
 
+def has_any(visit: Visit) -> bool:
+    return bool(overview(visit.access, EventFilter(), Paging(1, None, False, 0), lambda _: None)[0].events)
+
+
 def brief(visit: Visit) -> Response:
     found = linked_brief(visit.store, visit.owner, BriefRequest(visit.project.id))
     events, omitted = ranked(found.brief.events()), {left.kind: left for left in found.brief.omitted}

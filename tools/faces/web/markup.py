@@ -23,7 +23,6 @@ _LANGUAGES = frozenset(
 )
 _COLOURED_CHARACTERS_MAX = 20_000
 _NESTING_MAX = 20
-_TERMINAL_COLOUR = re.compile(r"\\u\{1b\}\[[0-9;]*m")
 _BACKTICKED = re.compile(r"`([^`]+)`")
 # Headings' hashes, fences, tables' rules, the marks around bold text and code, and escapes.
 _ADORNMENT = re.compile(r"(?m)^#{2,6} |^```.*|^\|[-:| ]+$|\*\*([^*\n]+)\*\*|`([^`\n]+)`|\\([_*])")
@@ -51,9 +50,9 @@ def marked(text: str, query: Query | None = None) -> Markup:
     return Markup().join([*pieces, text[position:]])
 
 
-def tool_text(text: str) -> str:
-    """Without the terminal's colour codes and line ends, which operations hand over as escapes."""
-    return _TERMINAL_COLOUR.sub("", text).replace("\\u{d}\n", "\n").strip("\n")
+def plain_lines(text: str) -> str:
+    """Without the carriage returns of Windows' line ends, which operations hand over as escapes."""
+    return text.replace("\\u{d}\n", "\n")
 
 
 def unadorned(text: str) -> str:

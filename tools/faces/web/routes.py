@@ -4,10 +4,11 @@ from collections.abc import Callable
 from importlib.resources import files
 
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route, Router
 
 from memkit.tools.faces.web import code, conversations, documents, events, health, search
+from memkit.tools.faces.web.history_filter import history_filter
 from memkit.tools.faces.web.visit import Site, Visit, explained, not_found
 
 _ASSETS = {"style.css": "text/css", "keys.js": "text/javascript", "icon.svg": "image/svg+xml"}
@@ -20,12 +21,20 @@ def _asset(visit: Visit) -> Response:
     return Response((files(__package__) / "data" / name).read_bytes(), media_type=_ASSETS[name])
 
 
+def _first_page(visit: Visit) -> Response:
+    """Someone who has recorded nothing has come for their conversations."""
+    if not visit.text("project") and not events.has_any(visit) and history_filter(visit).projects:
+        return RedirectResponse(visit.url("/conversations").unescape())
+    return events.brief(visit)
+
+
 def _nothing(visit: Visit) -> Response:
     raise not_found("The viewer has no such page.")
 
 
 _PAGES: dict[str, Callable[[Visit], Response]] = {
-    "/": events.brief,
+    "/": _first_page,
+    "/brief": events.brief,
     "/timeline": events.timeline,
     "/events/{id}": events.event,
     "/search": search.search,

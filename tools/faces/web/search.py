@@ -9,11 +9,14 @@ from memkit.projections.evidence.query import Query
 from memkit.projections.secrets import mask
 from memkit.projections.team.event import Event
 from memkit.store.errors import MemkitError
-from memkit.tools.faces.web.markup import tool_text, unadorned
-from memkit.tools.faces.web.visit import Visit, explained
+from memkit.tools.common.text import count
+from memkit.tools.faces.web.history_filter import HistoryFilter, history_filter
+from memkit.tools.faces.web.markup import plain_lines, unadorned
+from memkit.tools.faces.web.visit import Pager, Visit, explained
 from memkit.tools.history.arguments import RecallRequest
 from memkit.tools.history.excerpt import excerpt
-from memkit.tools.history.recall import recall
+from memkit.tools.history.hits import Candidate
+from memkit.tools.history.matches import matches
 from memkit.tools.team import documents, events
 from memkit.tools.team.requests import KnowledgeRequest, SearchRequest
 
@@ -26,6 +29,8 @@ class Section(NamedTuple):
     # Each result, with the words to show of it.
     hits: list[tuple[Any, str]]
     notes: list[str]
+    pager: Pager | None = None
+    chosen: HistoryFilter | None = None
 
 
 def search(visit: Visit) -> Response:
@@ -61,14 +66,22 @@ def _documents(visit: Visit, typed: str, limit: int) -> Section:
 
 
 def _conversations(visit: Visit, typed: str, limit: int) -> Section:
-    project = visit.history_project if visit.choice("within", ("project", "all")) == "project" else None
-    found, query = recall(visit.store, RecallRequest(typed, limit, project)), Query(typed)
-    notes = [found.meaning] if found.outcome in ("weak_leads", "inconclusive", "unavailable") else []
-    hits = [
-        (hit, _around((tool_text if hit.channel.startswith("tool") else unadorned)(hit.excerpt), query))
-        for hit in found.candidates
-    ]
-    return Section(hits, notes + found.warnings)
+    chosen, query = history_filter(visit), Query(typed)
+    request = RecallRequest(
+        typed, limit, chosen.project(visit), None, chosen.after, chosen.before, None, chosen.client
+    )
+    page = visit.number("page", 1) if visit.text("in") else 1
+    found = matches(visit.store, request, (page - 1) * limit, limit)
+    notes = [found.best.meaning] if found.best.outcome not in ("matches", "no_match") else []
+    notes += [f"{count(found.damaged, 'damaged text')} left out. Run `memkit fsck`."] * bool(found.damaged)
+    hits = [(hit, _around(_as_read(hit), query)) for hit in found.hits]
+    pager = None if found.total is None else Pager(page, limit, found.total)
+    return Section(hits, notes + found.best.warnings, pager, chosen)
+
+
+def _as_read(hit: Candidate) -> str:
+    text = plain_lines(hit.excerpt)
+    return text if hit.role == "user" or hit.channel.startswith("tool") else unadorned(text)
 
 
 _SOURCES: dict[str, Callable[[Visit, str, int], Section]] = {

@@ -66,11 +66,11 @@ TEMPLATES.filters |= {
     "month": lambda time: _local(time, "%B %Y"),
     "noun": noun_of,
     "number": "{:,}".format,
+    "plain_lines": markup.plain_lines,
     "project_name": project_name,
     "sentence": markup.sentence,
     "size": size,
     "state": _state,
     "sunk": has_sunk,
     "tilde": tilde,
-    "tool_text": markup.tool_text,
 }

@@ -18,6 +18,7 @@ from memkit.projections.evidence.query import Query
 from memkit.projections.team.project import Project
 from memkit.store.errors import MemkitError, Refusal, UsageError, explain
 from memkit.store.store import Store
+from memkit.tools.faces.web.landing import WORDS
 from memkit.tools.faces.web.templates import TEMPLATES, anchor
 from memkit.tools.team.principal import Principal
 from memkit.tools.team.projects import ProjectAccess, open_project, visible_projects
@@ -127,7 +128,8 @@ class Visit:
         )
 
     def message_url(self, locator: str, session: str | None = None, query: str | None = None) -> Markup:
-        return self.url("/conversation", anchor(locator), id=session, at=locator, q=query)
+        fragment = WORDS if query or "#" in locator else anchor(locator)
+        return self.url("/conversation", fragment, id=session, at=locator, q=query)
 
     def render(self, template: str, **values: object) -> Response:
         projects = {p.id: p for p in (*visible_projects(self.store, self.owner), self.project)}
