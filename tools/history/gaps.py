@@ -13,7 +13,7 @@ def coverage_gaps(scope: Scope, coverage: Coverage) -> list[str]:
     """A sentence for each reason why text within the scope may have gone unsearched."""
     gaps = []
     if coverage.is_capturing:
-        gaps.append("Capture is still running, newest conversations first. Ask again shortly for older ones.")
+        gaps.append(_unfinished(scope, coverage))
     if coverage.error:
         gaps.append("New text cannot be archived at the moment. `memkit status` says why.")
     missed = [file for file in coverage.failures if _may_hold_text(file, scope)]
@@ -28,6 +28,15 @@ def coverage_gaps(scope: Scope, coverage: Coverage) -> list[str]:
             f"Part of {count(len(flawed), 'archived file')} is not searchable. `memkit status` says why."
         )
     return gaps
+
+
+def _unfinished(scope: Scope, coverage: Coverage) -> str:
+    is_talk_ready = not coverage.is_archiving and scope.view.unindexed == {"activity"}
+    state = "is not finished" if coverage.is_paused else "is still running"
+    advice = "`memkit capture` finishes it." if coverage.is_paused else "Ask again shortly."
+    if is_talk_ready:
+        return f"Capture {state}: every prompt and reply is searchable, but not all tool output. {advice}"
+    return f"Capture {state}, newest conversations first, so older ones may be missing. {advice}"
 
 
 def _may_hold_text(file: Account, scope: Scope) -> bool:

@@ -99,7 +99,7 @@ def inspect_in(
     except Unresolved as failure:
         result = Inspection(outcome=failure.outcome, evidence_id=evidence_id, message=str(failure))
         if failure.outcome == "unavailable" and coverage.is_capturing:
-            result.message = f"{failure} Capture is still running; ask again shortly."
+            result.message = f"{failure} Capture is not finished; ask again shortly."
         if failure.outcome != "erased":
             result.next = Next(action="call", target="memkit_status", reason="See what is archived.")
     result.meaning = _MEANINGS[result.outcome]

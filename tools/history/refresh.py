@@ -1,10 +1,11 @@
 """Keeping the archive and its index level with the transcripts."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from memkit.projections.evidence.cache import Evidence
@@ -31,6 +32,10 @@ class Coverage:
     failures: list[Account] = field(default_factory=list)
     # Why nothing new can be archived at the moment.
     error: str | None = None
+    # Some files are not even in the archive yet.
+    is_archiving: bool = False
+    # The capture was stopped, so that a command could answer.
+    is_paused: bool = False
 
 
 class Refresher:
@@ -44,6 +49,9 @@ class Refresher:
         self.progress = SILENT
         self._working = threading.Lock()
         self.has_background = False
+        # How long a command works on a large backlog before it answers from what is ready. None is for ever.
+        self.patience_s: float | None = None
+        self._deadline = math.inf
         self._backlog_bytes = 0
         self._indexed_once = threading.Event()
         self._coverage = Coverage()
@@ -69,7 +77,7 @@ class Refresher:
     def freshen(self, *, everywhere: bool = False) -> Coverage:
         """Catch up before a read. A fault here never stops the read: it shows in the coverage."""
         if not self._acquire():
-            return Coverage(True, self._coverage.failures)
+            return self._unfinished()
         handed_over = False
         try:
             self._guarded(lambda: self._look(everywhere))
@@ -85,8 +93,13 @@ class Refresher:
                 self._working.release()
         if handed_over:
             self._indexed_once.wait(_FIRST_ANSWER_WAIT_S)
-            return Coverage(True, self._coverage.failures)
+            return self._unfinished()
+        if self._backlog_bytes and self._is_out_of_patience():
+            return replace(self._unfinished(), error=self._coverage.error, is_paused=True)
         return self._coverage
+
+    def _unfinished(self) -> Coverage:
+        return Coverage(True, self._coverage.failures, is_archiving=bool(self.capture.pending))
 
     def _acquire(self) -> bool:
         """Wait for work in progress, unless it is a long capture."""
@@ -130,13 +143,16 @@ class Refresher:
         pending_bytes = self.capture.pending_bytes()
         unread_bytes = self._indexer.backlog_bytes(2**62)
         announce_first_run(self._store, self.capture.pending, self.progress)
+        self._deadline = math.inf
         if pending_bytes + unread_bytes > _INLINE_BYTES_MAX:
             share_heaps()
+            self._deadline = time.monotonic() + (self.patience_s or math.inf)
         with (
             self.progress.step("Archiving", pending_bytes, in_bytes=True) as self._archived,
             self.progress.step(
                 "Indexing", pending_bytes + unread_bytes, in_bytes=True
             ) as self._indexer.advanced,
+            self._indexer.sized_for(pending_bytes + unread_bytes),
         ):
             if pending_bytes > _INLINE_BYTES_MAX:
                 totals = self._archive_while_indexing()
@@ -145,8 +161,12 @@ class Refresher:
                     totals = self._archive(wait_s, lambda: True)
                 finally:
                     self._index(wait_s)
-        self._finished("published")
+        if not (self._is_out_of_patience() and (self.capture.pending or self._indexer.backlog_bytes(1))):
+            self._finished("published")
         return totals
+
+    def _is_out_of_patience(self) -> bool:
+        return time.monotonic() > self._deadline
 
     def _archive(self, wait_s: float | None, go_on: Callable[[], bool]) -> Totals:
         totals = Totals()
@@ -157,18 +177,17 @@ class Refresher:
         return totals
 
     def _index(self, wait_s: float | None) -> None:
-        with self._indexer.sized_for(self._indexer.backlog_bytes()):
-            while self._indexer.advance(wait_s):
-                self._indexed_once.set()
+        while not self._is_out_of_patience() and self._indexer.advance(wait_s):
+            self._indexed_once.set()
 
     def _archive_while_indexing(self) -> Totals:
-        """Hashing, zstd and tantivy run outside the interpreter's lock, so this uses both cores."""
+        """Hashing and zstd run outside the interpreter's lock, so archiving needs only a thread."""
         outcome: list[Totals | BaseException] = []
         archived, stop = threading.Event(), threading.Event()
 
         def go_on() -> bool:
             archived.set()
-            return not stop.is_set()
+            return not (stop.is_set() or self._is_out_of_patience())
 
         def archive() -> None:
             try:
@@ -179,6 +198,7 @@ class Refresher:
 
         archiver = threading.Thread(target=archive, name="memkit-archive", daemon=True)
         archiver.start()
+        self._indexer.more_to_come = True
         try:
             while not outcome:
                 self._index(None)
@@ -191,6 +211,7 @@ class Refresher:
             raise
         finally:
             stop.set()
+            self._indexer.more_to_come = False
         self._index(None)
         if isinstance(outcome[0], BaseException):
             raise outcome[0]
