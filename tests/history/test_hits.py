@@ -1,8 +1,11 @@
 """What a search gives besides the matching words, and the queries that people really type."""
 
+import re
+
 import pytest
 
 from support.history import Chat, call, excerpts
+from support.terminal import on_a_terminal
 
 pytestmark = pytest.mark.anyio
 
@@ -49,7 +52,7 @@ async def test_what_was_said_comes_before_what_was_thought(machine):
     thinker = Chat(machine).user("Hello")
     thinker.write(thinker.line("assistant", [{"type": "thinking", "thinking": "I keep an invoices cache."}]))
     async with machine.serve() as session:
-        hits = (await call(session, "recall", query="invoices cache"))["candidates"]
+        hits = (await call(session, "recall", query="cache invoices"))["candidates"]
     assert [hit["channel"] for hit in hits] == ["message", "reasoning"]
 
 
@@ -132,3 +135,42 @@ async def test_following_next_from_a_hit_reads_the_rest_of_its_conversation(mach
             result = await call(session, "inspect", **step["arguments"])
             step, read = result["next"], read + " ".join(span["text"] for span in result["window"])
     assert all(text.split()[-1] in read for text in said)
+
+
+def test_a_person_gets_title_local_time_and_lines_and_a_script_its_old_form(machine):
+    Chat(machine).user("Fix the ledger").assistant("Try:\ndef total():\n    return marmalade").assistant(
+        "Done."
+    )
+    machine.env["TZ"] = "JST-9"
+    seen = re.sub(r"\x1b\[\d+m|paged: |\r", "", on_a_terminal(machine, "recall", "marmalade"))
+    assert seen.splitlines()[:6] == [
+        "Fix the ledger",
+        "2026-03-01 18:00 · assistant · claude-code · shop",
+        *("    Try:", "    def total():", "        return marmalade", "    Answer: Done."),
+    ]
+    assert "conclusive" not in seen
+    locator, *piped = machine.run("recall", "marmalade").stdout.splitlines()
+    assert locator.startswith("memkit:claude-code:") and "conclusive=true" in piped[3]
+    assert piped[:2] == [
+        "2026-03-01 09:00 · assistant · claude-code · shop",
+        "    Try: def total(): return marmalade",
+    ]
+
+
+async def test_tools_take_dates_and_the_starts_of_ids_as_the_command_line_does(machine):
+    shop, chat = machine.repository("shop"), Chat(machine).user("Use marmalade")
+    start = machine.json("record", "Use jam", cwd=shop)["event"]["id"][:8]
+    async with machine.serve(cwd=shop) as session:
+        assert await excerpts(session, "marmalade", after="1 March 2026", session_id=chat.session[:8])
+        assert not await excerpts(session, "marmalade", before="2026-02")
+        assert (await call(session, "sessions", after="2026-03-02"))["total"] == 0
+        assert (
+            "Use jam"
+            in (await session.call_tool("read_project_memory", {"request_id": start})).content[0].text
+        )
+        fix = {"event_type": "correction", "event_status": "confirmed", "title": "No jam", "summary": "None."}
+        for typed, is_error in [("0000ffff", True), (start, False)]:
+            arguments = fix | {"supersedes_id": typed, "shared_safe": True}
+            reply = await session.call_tool("record_project_memory", arguments)
+            assert reply.is_error == is_error == ("INVALID_SUPERSEDES_ID" in reply.content[0].text)
+    assert "Use jam" not in machine.run("search", "jam", cwd=shop).stdout

@@ -116,7 +116,7 @@ async def test_outcomes_and_explanations_follow_the_contract(machine):
         bad = [{"query": q} for q in ("", " ", "a\nb", "a\u202eb", "x" * 2001, 7)]
         bad += [
             {"query": "a", **more}
-            for more in ({"limit": 0}, {"limit": 21}, {"role": "x"}, {"x": 1}, {"after": "2026-01-01"})
+            for more in ({"limit": 0}, {"limit": 21}, {"role": "x"}, {"x": 1}, {"after": "soon"})
         ]
         for arguments in [{}, *bad]:
             assert (await session.call_tool("memkit_recall", arguments)).is_error, arguments

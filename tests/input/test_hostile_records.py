@@ -153,4 +153,5 @@ def test_no_stored_text_drives_a_terminal(machine):
             outputs.append((args[0], True, "".join(desk.run(*args, code=None)[1:])))
     assert driving(outputs) == []
     escaped = {name.split()[0] for name, _, output in outputs if "[2J" in output}
-    assert escaped >= {"recall", "log", "show", "brief", "search", "status", "doc", "erase", "hook"}
+    # Recall shows a text as it was seen, which is without its codes.
+    assert escaped >= {"log", "show", "brief", "search", "status", "doc", "erase", "hook"}

@@ -56,6 +56,8 @@ CALLS = {
     "memkit_recall": {"query": "queues"},
     "memkit_inspect": {"evidence_id": "memkit:pi:" + "0" * 24 + ":0"},
     "memkit_status": {},
+    "memkit_sessions": {},
+    "memkit_why": {"target": "cart.py:1"},
     "memkit_memory_recall": {"query": "queues"},
     "mooncite_recall": {"query": "queues"},
 }

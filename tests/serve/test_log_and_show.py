@@ -1,6 +1,4 @@
 import json
-import os
-import pty
 import subprocess
 
 import pytest
@@ -13,6 +11,7 @@ from memkit.store.store import Store
 from memkit.tools.admin.records.listing import LogRequest, log
 from support.machine import MEMKIT
 from support.team import Caller
+from support.terminal import on_a_terminal
 
 SECRET = "gh" + "p_" + "a1B2" * 9
 HOSTILE = "\x1b]0;title\x07\x9b2J\u202e"
@@ -142,21 +141,6 @@ def test_a_damaged_blob_costs_only_its_own_entry(machine, shop):
     log = machine.run("log", "--oneline").stdout
     assert "Kept" in log and "unreadable" in log
     assert "memkit fsck" in machine.run("show", registration.blobs[0], code=1).stderr
-
-
-def on_a_terminal(machine, *args):
-    """What reaches a terminal through a pager that marks each line."""
-    pager = machine.home / "less"
-    pager.write_text("#!/bin/sh\nsed 's/^/paged: /'\n")
-    pager.chmod(0o700)
-    reader, terminal = pty.openpty()
-    env = machine.env | {"PAGER": str(pager), "TERM": "xterm"}
-    subprocess.run([MEMKIT, *args], stdin=terminal, stdout=terminal, env=env, check=True)
-    try:
-        return os.read(reader, 65536).decode()
-    finally:
-        os.close(reader)
-        os.close(terminal)
 
 
 def test_only_a_terminal_gets_colour_and_a_pager_and_stored_text_drives_neither(machine):

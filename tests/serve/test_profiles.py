@@ -28,7 +28,7 @@ def write_conversation(machine):
     path.write_text("".join(json.dumps(line) + "\n" for line in [header, *messages]))
 
 
-def test_the_default_server_offers_both_kinds_of_tool_in_under_10_kb(machine):
+def test_the_default_server_offers_both_kinds_of_tool_in_under_9_kb(machine):
     write_conversation(machine)
     with piped(machine, "serve", "--results", "text") as server:
         instructions = server.initialize()["instructions"]
@@ -37,7 +37,7 @@ def test_the_default_server_offers_both_kinds_of_tool_in_under_10_kb(machine):
         listing = server.process.stdout.readline()
         names = [tool["name"] for tool in json.loads(listing)["result"]["tools"]]
         assert (names[:3], len(names)) == ([f"memkit_{verb}" for verb in HISTORY], 13)
-        assert len(listing) < 10_000
+        assert len(listing) < 9000
 
         for result, expected in [
             (server.call("memkit_recall", query="quokka"), "memkit:pi:"),

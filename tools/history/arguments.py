@@ -22,6 +22,15 @@ Moment = Annotated[datetime, Meta(tz=True)]
 _NAME_CHARACTERS_MAX = 2048
 
 
+def _moment(typed: str) -> datetime:
+    with suppress(ValueError):
+        if (moment := datetime.fromisoformat(typed)).tzinfo:
+            return moment
+    from memkit.tools.common.dates import parse_date
+
+    return parse_date(typed)
+
+
 class _HistoryRequest(Request, forbid_unknown_fields=True):
     @staticmethod
     def tidy(name: str, value: Any) -> Any:
@@ -33,17 +42,13 @@ class _HistoryRequest(Request, forbid_unknown_fields=True):
             raise UsageError(
                 f"{name!r} holds a newline or another control character. Replace it with a space."
             )
-        # ISO 8601 has more spellings than msgspec reads.
-        with suppress(ValueError):
-            return datetime.fromisoformat(value) if name in ("after", "before") else value
+        if name in ("after", "before"):
+            return _moment(value)
         return value
 
     @staticmethod
     def word(mistake: str) -> str:
-        is_time = "$.after" in mistake or "$.before" in mistake
-        return mistake[:300].replace("`$.", "`") + (
-            ". Write a time like 2026-03-14T09:00:00Z." if is_time else "."
-        )
+        return mistake[:300].replace("`$.", "`") + "."
 
 
 class RecallRequest(_HistoryRequest):
@@ -51,7 +56,7 @@ class RecallRequest(_HistoryRequest):
     limit: Annotated[int, Meta(ge=1, le=20)] = 5
     project: Annotated[str, Meta(max_length=256, description="A folder or name. Default: all")] | None = None
     session_id: Annotated[str, Meta(max_length=512, description='Or "current"')] | None = None
-    after: Annotated[Moment, Meta(description="ISO time with zone")] | None = None
+    after: Annotated[Moment, Meta(description="ISO time, or like: yesterday")] | None = None
     before: Moment | None = None
     role: Role | None = None
     source_origin: Origin | None = None

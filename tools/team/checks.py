@@ -84,7 +84,8 @@ def event_id(value: object, name: str) -> str:
     with suppress(ValueError):
         return str(uuid.UUID(value if isinstance(value, str) else ""))
     code = "INVALID_SUPERSEDES_ID" if name == "supersedes_id" else "INVALID_MEMORY_REQUEST_ID"
-    raise Refusal(code, f"{name} must be a whole UUID, such as 3f2b8c1e-5d4a-4e6f-9a7b-0c1d2e3f4a5b.")
+    advice = f"{name} must be a UUID, such as 3f2b8c1e-5d4a-4e6f-9a7b-0c1d2e3f4a5b."
+    raise Refusal(code, f"{advice} For a recorded event, a start that no other id has will do.")
 
 
 def shareable(text: str, name: str, code: str = "POSSIBLE_SECRET_REFUSED") -> str:

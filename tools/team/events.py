@@ -2,6 +2,7 @@
 
 import re
 import uuid
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -21,7 +22,13 @@ from memkit.tools.team.omissions import ANCHORED
 from memkit.tools.team.pins import with_pin_states
 from memkit.tools.team.principal import Principal
 from memkit.tools.team.projects import ProjectAccess, open_project
-from memkit.tools.team.requests import TIMELINE_CURSOR, EventRequest, SearchRequest, TimelineRequest
+from memkit.tools.team.requests import (
+    TIMELINE_CURSOR,
+    EventRequest,
+    SearchRequest,
+    TeamRequest,
+    TimelineRequest,
+)
 
 _ID_CHARACTERS = 36
 _ID_PREFIX = re.compile("[0-9a-f][0-9a-f-]{3,34}")
@@ -114,6 +121,22 @@ def full_id(store: Store, principal: Principal, project_id: str | int | None, pr
             "SUPERSEDED_MEMORY_NOT_AVAILABLE", f"No event's id starts with {typed}. See `memkit log`."
         )
     return found[0]
+
+
+def with_whole_ids(
+    store: Store, principal: Principal, arguments: Mapping[str, object], shape: type[TeamRequest]
+) -> Mapping[str, object]:
+    """An id's start becomes that id. One that names no single event is left for the request to refuse."""
+    name = "request_id" if shape is EventRequest else "supersedes_id"
+    typed, project = arguments.get(name), arguments.get("project_id")
+    if (
+        isinstance(typed, str)
+        and _ID_PREFIX.fullmatch(typed.lower())
+        and isinstance(project, str | int | None)
+    ):
+        with suppress(Refusal):
+            return {**arguments, name: full_id(store, principal, project, typed)}
+    return arguments
 
 
 def timeline(store: Store, principal: Principal, request: TimelineRequest) -> TimelinePage:

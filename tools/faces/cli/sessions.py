@@ -54,13 +54,9 @@ def command(
       memkit sessions --branch main --client codex
       memkit sessions --file src/cart.py --json
     """
-    from memkit.tools.common.dates import parse_date
     from memkit.tools.history.listing import list_sessions
     from memkit.tools.history.refresh import Refresher
 
-    options |= {
-        name: parse_date(str(options[name])).isoformat() for name in ("after", "before") if options[name]
-    }
     limit = limit or (_ON_A_TERMINAL if sys.stdout.isatty() and not as_json else sys.maxsize)
     request = request_of(options | {"limit": limit}, SessionsRequest)
     invocation.store.shared(Refresher).progress = invocation.progress

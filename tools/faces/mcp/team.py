@@ -38,7 +38,8 @@ class _Declared(NamedTuple, Generic[R, T]):
 
     def operate(self, store: Store, principal: Principal, call: Call) -> Reply:
         principal = replace(principal, client=call.client, conversation=call.conversation)
-        request = team_request(store, principal, call.arguments, self.request)
+        arguments = events.with_whole_ids(store, principal, call.arguments, self.request)
+        request = team_request(store, principal, arguments, self.request)
         result = self.operation(store, principal, request)
         return Reply(msgspec.to_builtins(result), self.rendering(result, request))
 
