@@ -5,6 +5,7 @@ files, so a worker can die at any moment. Workers are not forked, since the pare
 databases; nor does `multiprocessing` start them, since it would run the caller's main script again.
 """
 
+import gc
 import os
 import pickle
 import subprocess
@@ -106,6 +107,8 @@ def work() -> None:
     """A worker's main function."""
     os.nice(_NICENESS)
     os.umask(0o077)
+    # Parsing makes millions of objects and no cycles.
+    gc.set_threshold(100_000)
     space, jobs = Store(Path(sys.argv[1])).space(sys.argv[2]), SimpleQueue[tuple[Job, tuple[Any, ...]]]()
 
     def listen() -> None:

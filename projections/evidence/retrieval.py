@@ -1,6 +1,8 @@
 """The first stage of a search: BM25 picks candidates from the index."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 from math import log
 
 import tantivy
@@ -47,7 +49,7 @@ class Retrieval:
             # The text may have more of a hash than the query, or less.
             longer = dict(sorted(searcher.terms_with_prefix(name, unit.word))[:16])
             return longer | {form: count for form in unit.forms if (count := searcher.doc_freq(name, form))}
-        frequency, tried = searcher.doc_freq, unit.forms
+        frequency, tried = self._frequency(field), unit.forms
         if field != "message" and unit.word.isascii():
             # Most long derivations exist nowhere. Outside messages, only those that a message has are tried.
             known = self.present("message")[self._query.units.index(unit)]
@@ -56,7 +58,7 @@ class Retrieval:
                 for f in tried
                 if f in known or len(f) <= len(unit.word) + 1 or f.endswith(_INFLECTED, 0, len(unit.word) + 4)
             )
-        return {form: count for form in tried if (count := frequency(name, form))}
+        return {form: count for form in tried if (count := frequency(form))}
 
     def weights(self) -> list[float]:
         """Each unit's idf among the messages in scope: within a project, its own name says little."""
@@ -105,16 +107,19 @@ class Retrieval:
         query = self.any_term("echo") if self._searchers["activity"].doc_freq("key", int(Tag.ECHO)) else None
         return self._scope.count("activity", query) if query else 0
 
+    def _frequency(self, field: str) -> Callable[[str], int]:
+        tier, name = FIELDS[field]
+        return partial(self._scope.view.frequencies[tier], name)
+
     def _term(self, field: str, word: str) -> tantivy.Query:
         return tantivy.Query.term_query(self._schema, FIELDS[field][1], word, "freq")
 
     def _phrase(self, field: str, words: list[str]) -> tantivy.Query | None:
-        searcher, name = self._searchers[FIELDS[field][0]], FIELDS[field][1]
-        if not words or not all(searcher.doc_freq(name, word) for word in sorted(set(words), key=len)[::-1]):
+        if not words or not all(map(self._frequency(field), sorted(set(words), key=len)[::-1])):
             return None
         if len(words) == 1:
             return self._term(field, words[0])
-        return tantivy.Query.phrase_query(self._schema, name, list(words))
+        return tantivy.Query.phrase_query(self._schema, FIELDS[field][1], list(words))
 
 
 def _any(queries: list[tantivy.Query]) -> tantivy.Query:

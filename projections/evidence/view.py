@@ -25,6 +25,7 @@ class View(Catalogue):
     ) -> None:
         # The indexes first: they are published second, so the catalogue then holds all that they name.
         self.searchers = {tier: indexes[tier].searcher() for tier in TIERS}
+        self.frequencies = {tier: indexes[tier].frequencies(self.searchers[tier]) for tier in TIERS}
         self._indexes, self.schema = indexes, indexes["talk"].schema
         super().__init__(cache.space, db, lasting)
         self._cache, self.store = cache, cache.store

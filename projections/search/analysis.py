@@ -29,6 +29,8 @@ _CLASSES = bytes(
     ord("A" if c.isupper() else "a" if c.islower() else "0" if c.isdigit() else " ") if c.isascii() else 32
     for c in map(chr, range(256))
 )
+_ASCII = bytes(range(128))
+_SYMBOLS_MAX = 24
 _TERMS = bytes(c if c >= 128 or chr(c).isalnum() else 32 for c in range(256)).lower()
 _HUMP_TO_END = lazy(rb"A(?:(?<=aA)|(?<=[A0]A)a)[aA0]*")
 
@@ -51,6 +53,22 @@ def _replace_mark(found: re.Match[str]) -> str:
 def _fold_match(found: re.Match[str]) -> str:
     run = found[0]
     return _fold_run(run) if len(run) <= 40 else _fold_run.__wrapped__(run)
+
+
+@lru_cache(maxsize=4096)
+def _as_ascii(character: str) -> bytes | None:
+    """What punctuation or a symbol folds to, if that is ASCII. No neighbour changes it."""
+    folded = _fold_run(character)
+    return folded.encode() if folded.isascii() and unicodedata.category(character)[0] in "PSZ" else None
+
+
+def _without_symbols(data: bytes) -> bytes:
+    """Tool output has an arrow or a box's edge on every line, and one call for each would be slow."""
+    others = set(data.translate(None, _ASCII).decode(errors="surrogatepass"))
+    for character in others if len(others) <= _SYMBOLS_MAX else ():
+        if (plain := _as_ascii(character)) is not None:
+            data = data.replace(character.encode(), plain)
+    return data
 
 
 def fold(text: str) -> str:
@@ -81,8 +99,10 @@ def indexable(text: str, encoded: bytes | None = None) -> bytes:
 
     Only ASCII letters keep their case. `encoded` is the text's UTF-8, if the caller has it already.
     """
-    folded = fold(text)
-    data = encoded if encoded and folded is text else folded.encode()
+    data, folded = encoded or text.encode(errors="surrogatepass"), ""
+    if not (text.isascii() or (data := _without_symbols(data)).isascii()):
+        folded = fold(data.decode(errors="surrogatepass"))
+        data = folded.encode()
     classes = data.translate(_CLASSES)
     word_start = classes.rfind
     humped = {

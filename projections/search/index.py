@@ -3,8 +3,9 @@
 import errno
 import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import msgspec
@@ -16,6 +17,7 @@ from memkit.store.system import return_freed_memory
 
 TEXT = "text"
 _TOKENIZER = "memkit"
+_FREQUENCIES_KEPT = 20_000
 _WRITER_HEAP_BYTES = 96_000_000
 # tantivy queues this many documents for its writer, whatever their size.
 _QUEUE_LENGTH = 10_000
@@ -55,6 +57,7 @@ class TextIndex:
         self._writer: tantivy.IndexWriter | None = None
         # The commit that is loaded. By content, since two commits may share a time and an inode.
         self.loaded: bytes | None = None
+        self._frequencies: tuple[bytes | None, Callable[[str, str], int]] | None = None
         self._queued_sizes: deque[int] = deque(maxlen=_QUEUE_LENGTH)
 
     def searcher(self) -> tantivy.Searcher:
@@ -76,6 +79,12 @@ class TextIndex:
             raise Unusable("its search index is gone")
         self.loaded = None
         return tantivy.Index(self.schema).searcher()
+
+    def frequencies(self, latest: tantivy.Searcher) -> Callable[[str, str], int]:
+        """Its `doc_freq`, remembered until the next commit: each call visits every segment."""
+        if self._frequencies is None or self._frequencies[0] != self.loaded:
+            self._frequencies = self.loaded, lru_cache(_FREQUENCIES_KEPT)(latest.doc_freq)
+        return self._frequencies[1]
 
     def commit_on_disk(self) -> bytes | None:
         try:
@@ -116,7 +125,7 @@ class TextIndex:
 
     def close(self) -> None:
         """Drop uncommitted documents."""
-        self._writer = self._index = self.loaded = None
+        self._writer = self._index = self.loaded = self._frequencies = None
         self._queued_sizes.clear()
 
     def _open(self) -> tantivy.Index:

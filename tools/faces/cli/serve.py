@@ -92,6 +92,8 @@ def _quick_imports() -> Iterator[None]:
     finally:
         del BaseModel.model_config["defer_build"]
         gc.freeze()
+        # About what a search makes, so that it seldom stops to collect.
+        gc.set_threshold(20_000)
         gc.enable()
 
 
