@@ -16,6 +16,8 @@ MemkitError
     Gone            it has vanished
   Unresolved        a locator leads to no text
   RemoteError       a remote cannot be reached, read or written
+    OtherKey        its key is not this machine's
+  WrongPassphrase   it opens no key of a sealed remote
   NewerSegment      a newer memkit wrote to the remote
   LedgerLost        sync's cache must be rebuilt
   BadReply          a team server's answer is unusable

@@ -121,9 +121,6 @@ def introduce(writer: Writer, name: str) -> None:
     writer.commit_rule(KIND, [writer.put_json(MachineText(name), anew=True)])
 
 
-def claim(writer: Writer, records: Iterable[Record]) -> None:
-    """Claim those of these records that name no machine, and that none has claimed."""
-    known = ownership(writer.space)
-    unclaimed = [record.id for record in records if not known.is_known(record)]
-    for start in range(0, len(unclaimed), _CLAIMED_MAX):
-        writer.commit_rule(CLAIM, [], RecordIds.of(unclaimed[start : start + _CLAIMED_MAX]))
+def claim(writer: Writer, record_ids: list[str]) -> None:
+    for start in range(0, len(record_ids), _CLAIMED_MAX):
+        writer.commit_rule(CLAIM, [], RecordIds.of(record_ids[start : start + _CLAIMED_MAX]))

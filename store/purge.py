@@ -18,7 +18,8 @@ from memkit.store.store import FIXED_SPACES, LITTER, Store
 
 _TOP = ("FORMAT", "projects", CACHE, "lost+found", PLANS_FOLDER, *BACKUP_FILES, *FIXED_SPACES)
 _CACHE = re.compile(
-    rf"CACHEDIR\.TAG|hooks|(?:{'|'.join(FIXED_SPACES)}|projects-[0-9]+|sync-[0-9a-f-]+)\.[a-z_.-]+"
+    r"CACHEDIR\.TAG|hooks|"
+    rf"(?:{'|'.join(FIXED_SPACES)}|projects-[0-9]+|sync-(?:history)?[0-9a-f-]*)\.[a-z_.-]+"
 )
 
 

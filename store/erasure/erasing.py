@@ -40,6 +40,15 @@ def erase(store: Store, work: Sequence[tuple[Writer, Redactions]], discard: Disc
     begin(store, Plan(work[0][0].actor, steps), [writer for writer, _ in work], discard)
 
 
+def hide(writer: Writer, cuts: Redactions) -> None:
+    """Record an erasure that nobody has agreed to here. Like one from elsewhere, it deletes nothing yet."""
+    for step in steps_for([(writer.space, cuts)]):
+        for edit in step.erasure.edits:
+            if edit.replacement:
+                writer.put(fill(writer.space.read(edit.blob), edit.ranges))
+        _record(writer, [step], set())
+
+
 def steps_for(work: Iterable[tuple[Space, Redactions]]) -> list[Step]:
     """A backup's spaces may be given, so that its blobs are erased before they are merged in."""
     plan_id = os.urandom(8).hex()

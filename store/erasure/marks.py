@@ -38,6 +38,15 @@ class Copies(msgspec.Struct, omit_defaults=True):
     reach: int | None = None
 
 
+class Words(msgspec.Struct, frozen=True, omit_defaults=True):
+    """An erased text itself, by which another machine finds it in messages that the eraser never had."""
+
+    fingerprint: str
+    length: int
+    # It holds no space, quote or backslash, which makes it far quicker to find.
+    is_unbroken: bool = False
+
+
 class Marks(msgspec.Struct, omit_defaults=True):
     """The blob of an erasure record."""
 
@@ -50,6 +59,12 @@ class Marks(msgspec.Struct, omit_defaults=True):
     given_up: list[str] = []
     holders: list[Holder] = []
     copies: list[Copies] = []
+    # The rest is for the owner's other machines, and is written only once the history is synced.
+    words: list[Words] = []
+    # The keys of the exclusions whose conversations were erased.
+    exclusions: list[str] = []
+    # The eraser had searched these records, and all before them in their chains.
+    seen: list[str] = []
 
 
 def split(fingerprints: str) -> list[str]:

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from memkit.store import machines
 from memkit.store.erasure import erasing
 from memkit.store.errors import Damaged, StoreUnavailable
+from memkit.store.progress import SILENT, Progress
 from memkit.store.record import Actor
 from memkit.store.space import Space
 from memkit.store.store import Store
-from memkit.store.sync import incoming, leftovers, look, pull, push
+from memkit.store.sync import arrivals, incoming, leftovers, look, merging, pull, push, receipts
 from memkit.store.sync.ledger import LedgerLost, open_ledger, remove_ledger
 from memkit.store.sync.remote import Channel, Remote
 from memkit.store.sync.run import Part, SyncReport, SyncRun
@@ -28,11 +30,17 @@ class Exchange(Struct, frozen=True):
     ledger: Path
     discard: erasing.Discard
     part: Part | None = None
+    # For a private space: called between fetching and sending, to hide erased text that has turned up again.
+    # That takes readers of transcripts, which the store lacks.
+    screen: Callable[[], None] | None = None
+    progress: Progress = SILENT
 
     def sync(self, actor: Actor, *, repair: bool = False) -> SyncReport:
         """With `repair`, everything on the remote is read, checked and mended."""
 
         def steps(run: SyncRun) -> None:
+            if self._is_history:
+                _claim(run, actor)
             look.look(run)
             self._take(run, actor)
             leftovers.look_for_late_objects(run)
@@ -45,6 +53,9 @@ class Exchange(Struct, frozen=True):
             # Flush before sending, or power loss could take from here a record that the remote has.
             self.space.log.flush()
             push.push(run, _condemn(run) if repair else set())
+            if run.report.pushed or repair:
+                merging.merge(run)
+                run.ledger.save()
 
         if repair:
             remove_ledger(self.ledger)
@@ -65,18 +76,43 @@ class Exchange(Struct, frozen=True):
         return self._run(lambda run: None)
 
     def _take(self, run: SyncRun, actor: Actor) -> None:
+        self._note_arrivals(run)
         pull.pull(run)
+        self._note_arrivals(run)
+        if self.screen:
+            self.screen()
         incoming.obey(run, self.store, actor, self.discard)
+        if run.is_private:
+            receipts.give(self.space, actor)
         run.ledger.catch_up()
+
+    @property
+    def _is_history(self) -> bool:
+        return self.space is self.store.history
+
+    def _note_arrivals(self, run: SyncRun) -> None:
+        if self._is_history:
+            arrivals.set_arriving(self.store, bool(look.missing(run) or pull.count_behind(run)))
 
     def _run(self, steps: Callable[[SyncRun], None]) -> SyncReport:
         for _ in range(2):
             with suppress(LedgerLost), open_ledger(self.ledger, self.space.log) as ledger:
-                run = SyncRun(self.space, Channel(self.remote, self.prefix), ledger, self.part)
+                run = SyncRun(self.space, Channel(self.remote, self.prefix), ledger, self.part, self.progress)
                 ledger.catch_up()
                 steps(run)
+                self._note_arrivals(run)
                 return _finished(run)
         raise StoreUnavailable(f"{self.ledger} is damaged as soon as it is written. Check the disk.")
+
+
+def _claim(run: SyncRun, actor: Actor) -> None:
+    """Before any other machine's records come, so that this one's are never taken for theirs."""
+    owners = machines.ownership(run.space)
+    unsent = filter(None, map(run.ledger.local_record, run.ledger.unsent()))
+    if unknown := [record.id for record in unsent if not owners.is_known(record)]:
+        with run.space.write(actor) as writer:
+            machines.claim(writer, unknown)
+        run.ledger.catch_up()
 
 
 def _condemn(run: SyncRun) -> set[str]:

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from memkit.store.disk import Disk, temporary_beside
 from memkit.store.sync.folder_search import FolderSearch
-from memkit.store.sync.remote import RemoteError
+from memkit.store.sync.remote import SEALED_FOLDER, RemoteError
 from memkit.store.sync.strays import Inventory
 
 # Tells the remote from the empty mount point that is left when its volume is away.
 MARKER = "memkit-remote.txt"
-_MARKER_TEXT = b"`memkit sync` keeps shared project memory here. Do not edit or remove these files.\n"
+_MARKER_TEXT = b"`memkit sync` keeps its data here. Do not edit or remove these files.\n"
 
 
 class FolderRemote:
@@ -20,6 +20,10 @@ class FolderRemote:
 
     def __init__(self, root: Path, disk: Disk) -> None:
         self.root, self.disk = root, disk
+
+    def is_prepared(self) -> bool:
+        with self._explained():
+            return self.disk.stat(self.root / MARKER) is not None
 
     def prepare(self) -> None:
         with self._explained():
@@ -76,9 +80,10 @@ class FolderRemote:
 
     def _folder(self, folder: str, *, make: bool = False) -> Path:
         if self.disk.stat(self.root / MARKER) is None:
+            option = "--history " if folder.startswith(SEALED_FOLDER) else ""
             raise RemoteError(
                 f"{self.root} is not there, or has lost its {MARKER}. Mount it, or run "
-                f"`memkit sync {self.root}` to fill it again."
+                f"`memkit sync {option}{self.root}` to fill it again."
             )
         path = self.root
         for part in folder.split("/"):

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from memkit.store.blobs import is_hash
 from memkit.store.disk import TEMPORARY_PREFIX, Disk
+from memkit.store.sync.remote import SEALED_FOLDER
 from memkit.store.sync.strays import Inventory, Leftover, Stray
 
 ENTRIES_MAX = 200_000
@@ -113,7 +114,7 @@ class FolderSearch:
             status = self._disk.stat(folder.path / name, follow_links=False)
             if status and stat.S_ISREG(status.st_mode) and status.st_size:
                 self._note(folder, name, status)
-            elif status and stat.S_ISDIR(status.st_mode):
+            elif status and stat.S_ISDIR(status.st_mode) and folder.path / name != self._root / SEALED_FOLDER:
                 if _SERVICE_FOLDER.match(name):
                     yield folder._replace(path=folder.path / name, is_of_service=True)
                 elif (depth := self._depth_below(folder.depth, name)) is not None:

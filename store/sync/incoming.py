@@ -7,7 +7,7 @@ from memkit.store.blobs import hash_of
 from memkit.store.erasure import erasing
 from memkit.store.erasure import records as erasure
 from memkit.store.erasure.erasing import hidden_blobs
-from memkit.store.erasure.filler import Range, fill
+from memkit.store.erasure.filler import Range
 from memkit.store.erasure.marks import AllMarks, Marks
 from memkit.store.erasure.masking import find_again
 from memkit.store.erasure.records import Edit, Erasure
@@ -23,22 +23,28 @@ _RECORD_EDITS_MAX = 100
 
 
 def obey(run: SyncRun, store: Store, actor: Actor, discard: erasing.Discard) -> None:
-    space = run.space
-    _hide_repeats(run, actor)
-    _hide_items(run, actor)
+    # The private spaces are searched by the exchange's `screen`.
+    if not run.is_private:
+        _hide_repeats(run, actor)
+        _hide_items(run, actor)
+    run.report.blobs_erased += delete_if_few(store, run.space, actor, discard)
+
+
+def delete_if_few(store: Store, space: Space, actor: Actor, discard: erasing.Discard) -> int:
+    """Delete the text that erasures hide, unless someone must confirm so much. Returns how many blobs."""
     if not hidden_blobs(space):
-        return
+        return 0
     with space.write(actor) as writer:
         hidden = hidden_blobs(space)
         if 0 < len(hidden) <= UNASKED_BLOBS_MAX:
             erasing.confirm(store, writer, erasing.waiting(space), discard)
-            run.report.blobs_erased += len(hidden)
-            return
+            return len(hidden)
         # After concurrent erasures of one blob, record their union, so that others can fetch it.
         for name in sorted(hidden):
             if (fate := space.recent_erasures().fate(name)) and not fate.whole and not fate.current:
                 with suppress(Damaged):
                     writer.restore(name, space.read(name))
+    return 0
 
 
 def _hide_repeats(run: SyncRun, actor: Actor) -> None:
@@ -57,13 +63,9 @@ def _hide_repeats(run: SyncRun, actor: Actor) -> None:
     found = [name for name in sorted(names) if _repeats_in(space, marks, name)]
     for start in range(0, len(found), _RECORD_EDITS_MAX):
         with space.write(actor) as writer:
-            edits = []
-            for name in found[start : start + _RECORD_EDITS_MAX]:
-                if ranges := _repeats_in(space, marks, name):
-                    writer.put(fill(space.read(name), ranges))
-                    edits.append(erasing.edit_of(space, name, ranges))
-            if edits:
-                writer.commit_rule(erasure.KIND, [], Erasure(edits))
+            batch = found[start : start + _RECORD_EDITS_MAX]
+            if ranges := {name: own for name in batch if (own := _repeats_in(space, marks, name))}:
+                erasing.hide(writer, erasing.Redactions(ranges=ranges))
     state.screened, state.screened_for = cursor, key
     run.ledger.save()
 

@@ -37,6 +37,9 @@ CREATE TABLE waiting (id TEXT PRIMARY KEY, rule INT, replica TEXT, clock INT, si
 _ADDITIONS = """
 CREATE TABLE IF NOT EXISTS announces (name TEXT, segment INT, PRIMARY KEY (name, segment)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS harmless (stray TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS sizes (segment INTEGER PRIMARY KEY, bytes INT);
+CREATE TABLE IF NOT EXISTS bundles (segment INTEGER PRIMARY KEY, name TEXT, blobs TEXT);
+CREATE INDEX IF NOT EXISTS live_segments ON segment (excused) WHERE live;
 CREATE INDEX IF NOT EXISTS replaced ON segment (name) WHERE NOT live AND children > 0 AND excused = 1;
 """
 # Faults of the machine, which a new ledger would not cure.
@@ -182,10 +185,16 @@ class Ledger:
             "WHERE NOT EXISTS (SELECT 1 FROM local WHERE id = ?1)",
             ((r.id, r.is_rule, r.replica, r.clock, now, r.line) for r in segment.records),
         )
+        small = segment.bundle.blobs if segment.bundle else list(segment.bundled)
         db.executemany(
             "INSERT OR IGNORE INTO carries VALUES (?, ?, ?)",
-            ((blob, number, blob in segment.large) for blob in [*segment.bundled, *segment.large]),
+            ((blob, number, blob in segment.large) for blob in [*small, *segment.large]),
         )
+        db.execute("REPLACE INTO sizes VALUES (?, ?)", (number, segment.size))
+        if segment.bundle:
+            db.execute(
+                "REPLACE INTO bundles VALUES (?, ?, ?)", (number, segment.bundle.name, " ".join(small))
+            )
 
     def note_announcement(self, name: str, segment: Segment) -> None:
         self.excuse(segment.replaces, announced=True)
@@ -203,7 +212,8 @@ class Ledger:
                 "UPDATE segment SET children = children - 1 WHERE name = ?", zip(self.parents(name))
             )
             db.execute("UPDATE segment SET live = 0 WHERE name = ?", (name,))
-            db.execute("DELETE FROM holds WHERE segment = ?", (self._number(name),))
+            for table in ("holds", "sizes", "bundles"):
+                db.execute(f"DELETE FROM {table} WHERE segment = ?", (self._number(name),))
             unheld = [(record,) for record in records if not self.holders(record)]
             db.executemany("UPDATE local SET sent = 0 WHERE id = ?", unheld)
             db.executemany("DELETE FROM waiting WHERE id = ?", unheld)
@@ -270,6 +280,26 @@ class Ledger:
         """The segments that rely on a blob, and for each whether the blob is an object of its own."""
         query = "SELECT name, large FROM carries JOIN segment ON number = segment WHERE blob = ?"
         return dict(self._db.execute(query, (blob,)))
+
+    def bundle_of(self, name: str) -> str | None:
+        return next(
+            iter(self._column("SELECT name FROM bundles WHERE segment = ?", self._number(name))), None
+        )
+
+    def blobs_in_bundle(self, bundle: str) -> list[str]:
+        return " ".join(self._column("SELECT blobs FROM bundles WHERE name = ? LIMIT 1", bundle)).split()
+
+    def small_segments(self, bytes_max: int) -> dict[str, int]:
+        """Those that nothing has replaced, and how many records each holds."""
+        query = """
+            SELECT name, (SELECT count(*) FROM holds WHERE holds.segment = number)
+            FROM segment LEFT JOIN sizes ON sizes.segment = number
+            WHERE live AND excused = 0 AND coalesce(bytes, 0) < ? ORDER BY number"""
+        return dict(self._db.execute(query, (bytes_max,)))
+
+    def replaced(self) -> list[str]:
+        """Segments that another replaces, and that are still there."""
+        return self._column("SELECT name FROM segment WHERE live AND excused = 1")
 
     def large_blobs(self) -> list[str]:
         return self._column("SELECT DISTINCT blob FROM carries WHERE large")

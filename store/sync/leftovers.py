@@ -2,6 +2,7 @@
 
 import re
 import time
+from contextlib import suppress
 from enum import Enum
 
 from zstandard import FRAME_HEADER
@@ -156,6 +157,10 @@ class _Judge:
             return _UNREADABLE
         if content is None:
             return None
+        with suppress(Damaged, segment.NewerSegment):
+            bundle = segment.decode(content, self.run.channel.prefix) if self.run.is_private else None
+            if bundle and not self.erasures.outdated.keys().isdisjoint(bundle.bundled):
+                return _Verdict.TO_DELETE
         verdict: _Verdict | str = _Verdict.HARMLESS
         for original in set(self.erasures.outdated.values()):
             fate = self.erasures.fate(original)

@@ -1,11 +1,12 @@
 """Taking records from a remote, once they have been checked and their blobs are at hand."""
 
 import time
+from collections.abc import Callable
 
+from memkit.store import machines
 from memkit.store.errors import Damaged
 from memkit.store.record import Actor, Record
-from memkit.store.sync import look
-from memkit.store.sync.remote import Oversized
+from memkit.store.sync import history_order, look
 from memkit.store.sync.run import SyncRun
 
 # An honest clock leads by at most the number of records not yet seen. With this bound it would take
@@ -23,23 +24,24 @@ _BATCH_BYTES = 8 * 1024 * 1024
 
 
 def pull(run: SyncRun) -> None:
-    puller = _Puller(run)
-    # A record may be what another was waiting for.
-    while puller.take_all():
-        pass
+    with run.progress.step(f"Fetching {run.space.name}", len(run.ledger.waiting())) as advanced:
+        puller = _Puller(run, advanced)
+        # A record may be what another was waiting for.
+        while puller.take_all():
+            pass
     for lost, replica in puller.gaps.items():
         if lost not in puller.torn and run.ledger.place_of(lost) is None:
             run.problem(f"records that replica {replica} wrote are lacking. Those after them were taken.")
 
 
 def count_behind(run: SyncRun) -> int:
-    found = map(run.ledger.waiting_record, set(run.ledger.waiting()) - run.refused)
-    return sum(run.accepts(waiting[0]) for waiting in found if waiting)
+    return sum(run.accepts(record) for record in run.waiting() if record.id not in run.refused)
 
 
 class _Puller:
-    def __init__(self, run: SyncRun) -> None:
-        self.run, self.ledger = run, run.ledger
+    def __init__(self, run: SyncRun, advanced: Callable[[int], None]) -> None:
+        self.run, self.ledger, self.advanced = run, run.ledger, advanced
+        self.is_history, self.owners = run.space.name == "history", machines.ownership(run.space)
         self.labels = {file.label for file in run.space.log.files()}
         self.erasures = run.space.erasures()
         self.batch: dict[str, Record] = {}
@@ -53,24 +55,12 @@ class _Puller:
         self.is_incomplete = bool(look.missing(run))
 
     def take_all(self) -> bool:
-        before, were_rules = self.run.report.pulled, True
+        before = self.run.report.pulled
         refusals: dict[str, str] = {}
-        for record_id in self.ledger.waiting():
-            waiting = self.ledger.waiting_record(record_id)
-            if waiting is None:
-                continue
-            record, since = waiting
-            # Erasures come into force before the records that they cover are looked at.
-            if were_rules and not record.is_rule:
-                self._adopt()
-            were_rules = record.is_rule
-            if not self.run.accepts(record):
-                refusals[record.id] = ""
-            elif fault := self._fault(record):
-                refusals[record.id] = fault
-            elif not self._awaits_predecessor(record, since) and self._gather(record):
-                self._add(record)
-        self._adopt()
+        for wave in history_order.waves(self.run) if self.is_history else [self.ledger.waiting()]:
+            if self.is_history:
+                self.run.read_blob = history_order.fetching_ahead(self.run, wave)
+            refusals |= self._take(wave)
         if self.run.report.pulled > before and self.ledger.waiting():
             return True
         self.run.refused = set(refusals)
@@ -79,6 +69,28 @@ class _Puller:
             more = f" and {len(ids) - 1:,} more were" if len(ids) > 1 else " was"
             self.run.problem(f"record {ids[0][:12]}{more} refused: {fault}.")
         return False
+
+    def _take(self, record_ids: list[str]) -> dict[str, str]:
+        """Returns those that are refused, with the reason."""
+        refusals, were_rules = {}, True
+        for record, since in filter(None, map(self.ledger.waiting_record, record_ids)):
+            # Erasures come into force before the records that they cover are looked at.
+            if were_rules and not record.is_rule:
+                self._adopt()
+            were_rules = record.is_rule
+            if not self.run.accepts(record):
+                refusals[record.id] = ""
+            elif fault := self._fault(record):
+                refusals[record.id] = fault
+            elif not self._must_wait(record, since) and self._gather(record):
+                self._add(record)
+        self._adopt()
+        return refusals
+
+    def _must_wait(self, record: Record, since: float) -> bool:
+        if self.is_history and history_order.must_wait(self.run, self.owners, record, self._place_of):
+            return True
+        return self._awaits_predecessor(record, since)
 
     def _place_of(self, record_id: str) -> tuple[str, int] | None:
         record = self.batch.get(record_id)
@@ -95,7 +107,9 @@ class _Puller:
         return None
 
     def _lacks_predecessor(self, record: Record) -> bool:
-        # Part of a space has gaps by design.
+        # Part of a space has gaps by design, and so have other machines' chains while a history arrives.
+        if self.is_history and (record.kind == machines.CLAIM or self.owners.other(record)):
+            return False
         return bool(record.prev and self.run.part is None and self._place_of(record.prev) is None)
 
     def _awaits_predecessor(self, record: Record, since: float) -> bool:
@@ -148,6 +162,9 @@ class _Puller:
             writer.adopt(records)
         self.ledger.catch_up()
         self.run.report.pulled += len(records)
+        self.advanced(len(records))
+        if any(record.kind == machines.CLAIM for record in records):
+            self.owners = machines.ownership(self.run.space)
         self.batch, self.blobs, self.batch_bytes = {}, {}, 0
         if self.erasures.stamp != self.run.space.erasure_stamp():
             self.erasures = self.run.space.erasures()
@@ -160,14 +177,8 @@ def download(run: SyncRun, files: list[str], record: Record | None = None) -> by
             return run.bundled(holder)[bundled]
     for file in files:
         carriers = run.ledger.carriers(file)
-        if any(carriers.values()):
-            try:
-                if (content := run.channel.read("blobs", file)) is not None:
-                    return content
-            except Oversized as error:
-                run.problem(f"blob {file[:12]} was refused: {error}.")
-            except Damaged:
-                pass
+        if any(carriers.values()) and (content := run.large_blob(file)) is not None:
+            return content
         for carrier in sorted(
             (c for c, large in carriers.items() if not large), key=run.is_kept, reverse=True
         ):

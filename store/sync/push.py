@@ -1,6 +1,7 @@
 """Sending what a remote lacks, and clearing it of erased text. Nothing is named before it is durable."""
 
 import time
+from collections.abc import Container
 from contextlib import suppress
 
 from memkit.store.blobs import hash_of, pack
@@ -16,7 +17,7 @@ _LARGE_PENDING_BYTES_MAX = 64 * 1024 * 1024
 
 
 def unsent(run: SyncRun) -> list[str]:
-    return _sendable(run, run.ledger.unsent())
+    return sendable(run, run.ledger.unsent())
 
 
 def push(run: SyncRun, condemned: set[str]) -> None:
@@ -25,27 +26,24 @@ def push(run: SyncRun, condemned: set[str]) -> None:
     dirty = condemned | run.dirty()
 
     def is_safe(record_id: str) -> bool:
-        return not dirty.issuperset(ledger.holders(record_id))
+        return is_held(run, record_id, besides=dirty)
 
     exposed = {record for name in dirty for record in ledger.records_in(name) if not is_safe(record)}
     places = {record: place for record in exposed if (place := ledger.place_of(record))}
-    again = _sendable(run, sorted(places, key=lambda record: (places[record][1], record)))
-    _send(run, again + unsent(run))
+    again = sendable(run, sorted(places, key=lambda record: (places[record][1], record)))
+    send(run, again + unsent(run))
 
     # A segment goes only when every record in it that matters is also in one that stays.
     at_risk = {record for record in again if not is_safe(record)} | (exposed - set(places) - run.refused)
     cleared = sorted(name for name in dirty if at_risk.isdisjoint(ledger.records_in(name)))
     if len(cleared) < len(dirty):
         run.problem("erased text is still on the remote, beside records that have not arrived here whole.")
-    ledger.excuse(cleared, announced=False)
-    _announce(run)
-    _set_heads(run)
+    replace(run, cleared)
     if cleared:
         # If this is interrupted, the next sync sweeps.
         ledger.state.surveyed_erasures = ""
         ledger.save()
-        _delete(run, "segments", cleared)
-        ledger.drop_segments(cleared)
+        delete_segments(run, cleared)
         run.report.objects_cleared += len(cleared)
     if cleared or run.listing is not None:
         _sweep(run, erasures)
@@ -53,13 +51,37 @@ def push(run: SyncRun, condemned: set[str]) -> None:
         leftovers.clear(run)
 
 
+def is_held(run: SyncRun, record_id: str, besides: Container[str] = ()) -> bool:
+    """Whether a record is in a segment that will stay."""
+    holders = run.ledger.holders(record_id)
+    return any(name not in besides and not run.ledger.is_excused(name) for name in holders)
+
+
+def replace(run: SyncRun, names: list[str]) -> None:
+    """Say on the remote that no reader should wait for these segments."""
+    run.ledger.excuse(names, announced=False)
+    _announce(run)
+    _set_heads(run)
+
+
+def delete_segments(run: SyncRun, names: list[str]) -> None:
+    ledger = run.ledger
+    bundles = sorted(set(filter(None, map(ledger.bundle_of, names))))
+    _delete(run, "segments", names)
+    ledger.drop_segments(names)
+    _delete(run, "blobs", [bundle for bundle in bundles if not ledger.carriers(bundle)])
+
+
 def restore_large_blobs(run: SyncRun, names: list[str]) -> None:
     """Send again those of these blobs that are whole here."""
     restored, outdated = 0, run.space.erasures().outdated
     for name in names:
         with suppress(Damaged):
-            if name not in outdated:
-                run.channel.put("blobs", name, pack(run.space.blobs.read(name)))
+            small = run.ledger.blobs_in_bundle(name)
+            if outdated.keys().isdisjoint([name, *small]):
+                bundled = {blob: run.space.blobs.read(blob) for blob in small}
+                content = Segment(bundled=bundled).encode(run.channel.prefix) if small else None
+                run.channel.put("blobs", name, pack(content or run.space.blobs.read(name)))
                 restored += 1
     if restored:
         run.problem(f"{LOSS} {restored:,} of its blobs. They were sent again.")
@@ -75,7 +97,7 @@ def _announce(run: SyncRun) -> None:
         _publish(run, Segment(replaces=names), {})
 
 
-def _sendable(run: SyncRun, record_ids: list[str]) -> list[str]:
+def sendable(run: SyncRun, record_ids: list[str]) -> list[str]:
     if run.part is None or not record_ids:
         return record_ids
     records = run.part.records()
@@ -90,13 +112,14 @@ def _sendable(run: SyncRun, record_ids: list[str]) -> list[str]:
     return [record_id for record_id in record_ids if record_id in chosen]
 
 
-def _send(run: SyncRun, record_ids: list[str]) -> None:
+def send(run: SyncRun, record_ids: list[str]) -> None:
     if not record_ids:
         return
     rules = {rule.id for rule in run.space.rules()}
     draft, large, size = Segment(), {}, 0
     # Erasures first: an interrupted push must not show filler that nothing explains.
-    for record_id in sorted(record_ids, key=lambda record_id: record_id not in rules):
+    ordered = sorted(record_ids, key=lambda record_id: record_id not in rules)
+    for record_id in run.progress.each(f"Sending {run.space.name}", ordered):
         record = run.ledger.local_record(record_id)
         files = _files_of(run, record) if record else None
         if record is None or files is None:
@@ -143,6 +166,8 @@ def _publish(run: SyncRun, draft: Segment, large: dict[str, bytes]) -> None:
         if channel.size("blobs", name) != len(packed):
             channel.put("blobs", name, packed)
 
+    if run.is_private and sum(map(len, draft.bundled.values())) > segment.INLINE_BYTES_MAX:
+        large |= draft.split_off_bundle(channel.prefix)
     if large:
         channel.each(upload, large)
         channel.flush("blobs")

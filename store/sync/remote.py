@@ -19,6 +19,8 @@ R = TypeVar("R")
 
 Area = Literal["heads", "segments", "blobs"]
 
+# Where a remote keeps its owner's private spaces, apart from any team's projects.
+SEALED_FOLDER = "private"
 NAMES_MAX = 2_000_000
 # zstd makes incompressible content slightly larger.
 OBJECT_BYTES_MAX = BLOB_BYTES_MAX + BLOB_BYTES_MAX // 128

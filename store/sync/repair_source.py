@@ -2,10 +2,10 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
 
 from memkit.store.record import Record
 from memkit.store.space import Space
+from memkit.store.store import PRIVATE_SPACES
 from memkit.store.sync import look, pull
 from memkit.store.sync.ledger import Ledger
 from memkit.store.sync.remote import Channel, Remote, RemoteError
@@ -13,14 +13,12 @@ from memkit.store.sync.run import SyncRun
 
 
 class RemoteSource:
-    """Serves these projects, and their part of the library. A remote that fails gives nothing more."""
+    """Serves these spaces, and the projects' part of the library. A remote that fails gives nothing more."""
 
-    def __init__(
-        self, connect: Callable[[], Remote], projects: list[Space], warn: Callable[[str], None]
-    ) -> None:
-        self._connect, self._warn = cache(connect), warn
-        self._prefixes = {p.name: [p.name] for p in projects} | {
-            "library": [f"{p.name}/library" for p in projects]
+    def __init__(self, remote: Remote, spaces: list[Space], warn: Callable[[str], None]) -> None:
+        self._remote, self._warn = remote, warn
+        self._prefixes = {space.name: [space.name] for space in spaces} | {
+            "library": [f"{space.name}/library" for space in spaces if space.name not in PRIVATE_SPACES]
         }
         self._runs: dict[str, list[SyncRun]] = {}
 
@@ -53,7 +51,7 @@ class RemoteSource:
     def _read(self, space: Space, prefix: str) -> SyncRun:
         # A ledger that never reads the log has every record of the remote waiting.
         ledger = Ledger(sqlite3.connect(":memory:"), space.log, "")
-        run = SyncRun(space, Channel(self._connect(), prefix), ledger, None)
+        run = SyncRun(space, Channel(self._remote, prefix), ledger, None)
         look.survey(run)
         return run
 

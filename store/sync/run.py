@@ -1,13 +1,17 @@
 """What the steps of one sync share."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
 
 from msgspec import Struct, field
 
 from memkit.store.erasure.records import is_erasure
 from memkit.store.errors import Damaged
+from memkit.store.progress import SILENT, Progress
 from memkit.store.record import Record
 from memkit.store.space import Space
+from memkit.store.store import PRIVATE_SPACES
 from memkit.store.sync import segment
 from memkit.store.sync.ledger import Ledger
 from memkit.store.sync.remote import Channel, Oversized, Traffic
@@ -17,6 +21,8 @@ from memkit.store.sync.strays import Inventory, Leftover
 # Problems that begin so were mended at once. They are kept until shown, since no sync finds them again.
 LOSS = "the remote has lost"
 _KEPT_BYTES_MAX = 128 * 1024 * 1024
+# Bundles are fetched as they are needed, so few need be kept.
+_KEPT_PRIVATE_BYTES_MAX = 32 * 1024 * 1024
 
 
 class Part(Struct, frozen=True):
@@ -49,8 +55,11 @@ class SyncReport(Struct):
 
 
 class SyncRun:
-    def __init__(self, space: Space, channel: Channel, ledger: Ledger, part: Part | None) -> None:
+    def __init__(
+        self, space: Space, channel: Channel, ledger: Ledger, part: Part | None, progress: Progress = SILENT
+    ) -> None:
         self.space, self.channel, self.ledger, self.part = space, channel, ledger, part
+        self.progress, self.is_private = progress, space.name in PRIVATE_SPACES
         self.report = SyncReport(traffic=channel.traffic)
         self.heads: list[str] = []
         # Every name in `segments/`, if they were listed.
@@ -64,6 +73,8 @@ class SyncRun:
         self.explained: set[str] = set()
         # Waiting records that this replica will not take, whatever else arrives.
         self.refused: set[str] = set()
+        # A pull puts one here that fetches ahead.
+        self.read_blob: Callable[[str], bytes | None] = partial(channel.read, "blobs")
         self._kept: dict[str, tuple[dict[str, bytes], int]] = {}
         self._kept_bytes = 0
 
@@ -73,6 +84,11 @@ class SyncRun:
 
     def accepts(self, record: Record) -> bool:
         return self.part is None or is_erasure(record) or self.part.accepts(record)
+
+    def waiting(self, record_ids: list[str] | None = None) -> Iterator[Record]:
+        """Records that are on the remote and not in the log: these, or all."""
+        found = map(self.ledger.waiting_record, self.ledger.waiting() if record_ids is None else record_ids)
+        return (waiting[0] for waiting in found if waiting)
 
     def dirty(self) -> set[str]:
         """The segments on the remote that hold erased text, or need a blob that does."""
@@ -85,7 +101,8 @@ class SyncRun:
         """Segments, decoded one at a time. Those that cannot be had are noted, and left out."""
         for name, read in zip(names, self.channel.read_ahead("segments", names), strict=True):
             if fetched := self._decoded(name, read):
-                self._keep(name, fetched.bundled)
+                if not fetched.bundle:
+                    self._keep(name, fetched.bundled)
                 yield name, fetched
 
     def is_kept(self, name: str) -> bool:
@@ -94,8 +111,29 @@ class SyncRun:
     def bundled(self, name: str) -> dict[str, bytes]:
         """The blobs in a segment. They stay in memory only: a copy on disk would escape erasure."""
         if name not in self._kept and not self.has_failed(name):
-            next(self.fetch([name]), None)
+            if bundle := self.ledger.bundle_of(name):
+                self._keep(name, self._unbundled(bundle))
+            else:
+                next(self.fetch([name]), None)
         return self._kept[name][0] if name in self._kept else {}
+
+    def large_blob(self, name: str) -> bytes | None:
+        """None if it is absent or not whole."""
+        try:
+            return self.read_blob(name)
+        except Oversized as error:
+            self.problem(f"blob {name[:12]} was refused: {error}.")
+        except Damaged:
+            if self.is_private:
+                self.problem(
+                    "some of the remote's blobs fail their seal: they are still arriving, or were changed."
+                )
+        return None
+
+    def _unbundled(self, bundle: str) -> dict[str, bytes]:
+        with suppress(Damaged, NewerSegment):
+            return segment.decode(self.large_blob(bundle) or b"", self.channel.prefix).bundled
+        return {}
 
     def _decoded(self, name: str, read: Callable[[], bytes | None]) -> Segment | None:
         try:
@@ -126,7 +164,8 @@ class SyncRun:
         if name in self._kept:
             return
         size = sum(len(content) + 200 for content in blobs.values())
-        while self._kept and self._kept_bytes + size > _KEPT_BYTES_MAX:
+        bytes_max = _KEPT_PRIVATE_BYTES_MAX if self.is_private else _KEPT_BYTES_MAX
+        while self._kept and self._kept_bytes + size > bytes_max:
             self._kept_bytes -= self._kept.pop(next(iter(self._kept)))[1]
         self._kept[name] = (blobs, size)
         self._kept_bytes += size

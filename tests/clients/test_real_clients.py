@@ -10,6 +10,7 @@ import pytest
 
 from memkit.store.store import Store
 from support.journal import remember
+from support.own_machines import Own
 from support.real_clients import PI_SETTINGS, RealClients
 
 pytestmark = pytest.mark.full
@@ -157,6 +158,17 @@ def test_codex_carries_on_a_claude_code_conversation_and_the_reverse(machine, cl
     clients.codex(shop, "Refunds are negative too", "resume", "--last")
     seen = carried_on("claude-code", "-p")
     assert "held in codex" in seen and seen.index("never use pandas") < seen.index("Refunds are negative too")
+
+
+def test_claude_code_resumes_on_a_second_machine_in_a_checkout_at_another_path(tmp_path):
+    desk, lap = Own(tmp_path, "desk"), Own(tmp_path, "lap")
+    RealClients(desk).claude(desk.shop, "The staging gate code is tangerine-walrus")
+    desk.join(), lap.join()
+    seen = RealClients(lap).run(lap.shop, lap.program, "continue", "--", "-p", "What was the code").seen()
+    assert seen.index("tangerine-walrus") < seen.index("What was the code") and "hands over" not in seen
+    lap.sync(), desk.sync()
+    assert desk.found('"What was the code"') == [("What was the code", "lap")]
+    assert len(desk.found("tangerine-walrus")) == 1
 
 
 def test_install_then_uninstall_leaves_the_clients_settings_as_they_were(machine, clients, shop):

@@ -39,3 +39,21 @@ def test_the_release_uses_a_bucket_that_is_remembered_with_its_settings(machine)
         Desk(machine.store, shop).run("record", "Ours")
         machine.run("sync", "s3://bucket", cwd=shop, env=env)
         assert "s3://bucket: up to date" in released(machine).run("sync", cwd=shop, env=env).stdout
+
+
+def test_the_release_reads_a_remote_whose_small_segments_were_merged(machine):
+    older, shop, remote = released(machine), machine.repository("shop", ORIGIN), machine.home / "remote"
+    desk = Desk(machine.store, shop)
+
+    def old(store, *arguments):
+        return older.run("--store", machine.home / store, *arguments, cwd=shop)
+
+    for number in range(40):
+        desk.run("record", f"Choice {number}")
+        desk.run("sync", remote)
+        if number == 5:
+            old("early", "sync", remote)
+    assert len(list(remote.glob("projects/*/segments/*"))) < 30
+    for store in ("early", "late"):
+        assert old(store, "sync", remote).stderr == ""
+        assert old(store, "log", "--oneline").stdout.count("Choice") == 40

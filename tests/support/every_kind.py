@@ -32,6 +32,7 @@ def fill(machine):
         _erasures(desk, ids)
         _erased_secret(machine, desk)
         _sync(machine, desk)
+        _sync_history(machine, desk)
         desk.run("fsck")
     return desk, ids
 
@@ -167,3 +168,14 @@ def _sync(machine, desk):
         teammate.run("sync", remote, "--once")
     desk.run("erase", "--text", "vermilion", "--yes")
     desk.run("sync", remote, "--once")
+
+
+def _sync_history(machine, desk):
+    """A second machine joins, and takes the erasures."""
+    remote, laptop = machine.home / "own-remote", Desk(machine.home / "laptop", desk.folder)
+    elsewhere = {"MEMKIT_AUTO_SOURCES": "0", "XDG_CONFIG_HOME": str(machine.home / "laptop-settings")}
+    with mock.patch.dict("os.environ", MEMKIT_PASSPHRASE="correct horse battery"):
+        desk.run("sync", "--history", remote, "--name", "desk", "--once")
+        with _as_replica("third"), mock.patch.dict("os.environ", elsewhere):
+            laptop.run("sync", "--history", remote, "--name", "laptop", "--once")
+        desk.run("sync", "--history", remote, "--once")

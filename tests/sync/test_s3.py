@@ -1,4 +1,5 @@
 import json
+import random
 import time
 
 import pytest
@@ -7,6 +8,7 @@ from memkit.store import event
 from memkit.store.record import Actor
 from memkit.store.store import Store
 from support.machine import MEMKIT
+from support.own_machines import Own, decrypted
 from support.seaweed import KEYS, Seaweed
 from support.teammates import Teammate
 
@@ -21,6 +23,13 @@ for page in bucket.list('our team'):
     for item in page:
         if item['size']:
             print(zstandard.decompress(bytes(bucket.get(item['path']).bytes())).replace(b' large', b''))
+"""
+DOWNLOAD = """
+import pathlib
+for item in (item for page in bucket.list('our team') for item in page):
+    file = pathlib.Path({folder!r}, item['path'])
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(bytes(bucket.get(item['path']).bytes()) if item['size'] else b'')
 """
 
 
@@ -86,3 +95,27 @@ def test_a_real_s3_server_with_paged_listings_and_a_restart_in_mid_transfer(s3, 
     only_keys = s3.popen(MEMKIT, "sync", "--json", env=bob.env | KEYS, cwd=bob.shop)
     assert finished(only_keys)["traffic"]["requests"] == 2
     assert ann.titles() == ["The code word is *********"]
+
+
+def test_history_in_a_bucket_shows_nothing_and_decrypts_by_the_format_page(s3, tmp_path):
+    desk, lap = Own(tmp_path, "desk"), Own(tmp_path, "lap")
+
+    def sync(own, *arguments):
+        return finished(s3.memkit(own, own.shop, "sync", "--json", *arguments))
+
+    desk.work().turn("The gate code is tangerine-walrus", random.Random(1).randbytes(200_000).hex())
+    for own in (desk, lap):
+        assert sync(own, "--history", REMOTE, "--name", own.name)["problems"] == []
+    assert lap.found("tangerine") == [("The gate code is tangerine-walrus", "desk")]
+    assert sync(lap, "--history")["traffic"]["requests"] <= 2 * 3
+
+    s3.python(DOWNLOAD.format(folder=str(tmp_path / "bucket")))
+    files = [path for path in (tmp_path / "bucket").rglob("*") if path.is_file()]
+    stored = b"".join(bytes(path.relative_to(tmp_path)) + path.read_bytes() for path in files)
+    hashes = [path.name for path in desk.store.glob("history/blobs/*/*")]
+    assert not [text for text in ("tangerine", "desk-shop", ".claude", *hashes) if text.encode() in stored]
+    assert not [name for name in hashes if bytes.fromhex(name) in stored]
+    assert b"tangerine-walrus" in decrypted(tmp_path / "bucket/our team")
+
+    desk.run("record", "Use cents", cwd=desk.shop)
+    assert sync(desk, REMOTE)["pushed"] == sync(lap, REMOTE)["pulled"] == 2

@@ -56,8 +56,9 @@ def preview_continue(store: Store, request: ContinueRequest) -> Continuation:
         main = main_thread(view, named)
         handoff = handoff_of(view, threads_of(view, main))
         folder = path_from_text(view.place(main.place).workdir) if main.place else ""
-        is_local = os.path.isabs(folder) and os.path.isdir(folder)
         is_same = main.place in {place.id for place in places_for(view, str(request.folder))}
+        # Another machine's path may be another project's here, so the caller's own checkout comes first.
+        is_local = os.path.isabs(folder) and os.path.isdir(folder) and not (main.machine and is_same)
         return Continuation(request, handoff, handoff_text(handoff), folder if is_local else None, is_same)
 
     return with_fresh_view(store, lambda view, _: answer(view))

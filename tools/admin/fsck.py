@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -18,19 +18,22 @@ from memkit.store.repair import RepairSource
 from memkit.store.space import Writer
 from memkit.store.store import Store
 from memkit.store.sync.folder import MARKER
+from memkit.store.sync.remote import Remote
 from memkit.store.sync.repair_source import RemoteSource
 from memkit.tools.admin.records.description import describers
 from memkit.tools.capture.live import LiveFiles, capture_all
 from memkit.tools.common import settings
 from memkit.tools.common.repository import local_actor
 from memkit.tools.sync import remotes
+from memkit.tools.sync.history import HistoryPairing
+from memkit.tools.sync.joined import joined
 
 _TOUCHED_MAX = 20
 
 
 class FsckRequest(msgspec.Struct, frozen=True):
     repair: bool = False
-    # Backups and remotes to repair from, besides the live transcripts and the remotes of projects.
+    # Backups and remotes to repair from, besides the live transcripts and the remembered remotes.
     places: Sequence[str] = ()
 
 
@@ -89,20 +92,24 @@ def check_store(store: Store, request: FsckRequest, progress: Progress = SILENT)
 def _sources(store: Store, places: Sequence[str], progress: Progress) -> list[RepairSource]:
     # Projects that share a remote would each give the same warning.
     warn, sources = cache(progress.note), list[RepairSource]()
+    named: list[Remote] = []
     for place in places:
         if place.startswith("s3://") or (settings.store_path(place) / MARKER).exists():
-            connect = partial(
-                remotes.connect, store, remotes.address_of(store, place, Path.cwd()), is_named=True
-            )
-            sources.append(RemoteSource(connect, list(map(store.project, store.project_ids())), warn))
+            named.append(remotes.connect(store, remotes.address_of(store, place, Path.cwd()), is_named=True))
+            sources.append(RemoteSource(named[-1], list(map(store.project, store.project_ids())), warn))
         elif place and (backup := Store(settings.store_path(place))).exists():
             sources.append(repair.BackupSource(backup))
         else:
             raise UsageError(f"there is no backup or remote at {place!r}.")
     sources.append(LiveFiles())
     for project_id, address in remotes.remembered(store).items():
-        connect = partial(remotes.connect, store, address, project_id)
-        sources.append(RemoteSource(connect, [store.project(project_id)], warn))
+        remote = remotes.connect(store, address, project_id)
+        sources.append(RemoteSource(remote, [store.project(project_id)], warn))
+    if entry := joined(store):
+        # A remote that was named may be a copy of the history's own.
+        for plain in [*named, None]:
+            pairing = HistoryPairing(store, entry, plain)
+            sources.append(RemoteSource(pairing.sealed(), list(pairing.spaces), warn))
     return sources
 
 

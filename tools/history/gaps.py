@@ -4,6 +4,7 @@ from memkit.projections.evidence.flaws import HIDES_TEXT, file_flaws, may_hide_t
 from memkit.projections.evidence.scope import Scope
 from memkit.projections.formats.registry import kindred, origin_named
 from memkit.store.store import Store
+from memkit.store.sync.arrivals import is_arriving
 from memkit.tools.capture.accounts import ANY_ORIGIN, Account
 from memkit.tools.common.text import count
 from memkit.tools.history.refresh import Coverage
@@ -14,6 +15,10 @@ def coverage_gaps(scope: Scope, coverage: Coverage) -> list[str]:
     gaps = []
     if coverage.is_capturing:
         gaps.append(_unfinished(scope, coverage))
+    if is_arriving(scope.view.store):
+        gaps.append(
+            "Other machines' history is still arriving, newest first. If it lasts, `memkit status` says why."
+        )
     if coverage.error:
         gaps.append("New text cannot be archived at the moment. `memkit status` says why.")
     missed = [file for file in coverage.failures if _may_hold_text(file, scope)]

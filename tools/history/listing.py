@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec import UNSET, UnsetType
+
 from memkit.projections.evidence.conversations import threads_of
 from memkit.projections.evidence.deeds import edits_of
 from memkit.projections.evidence.listing import Selection, main_threads
@@ -18,13 +20,20 @@ from memkit.tools.history.excerpt import shown_path
 from memkit.tools.history.gaps import coverage_gaps
 from memkit.tools.history.places import places_for
 from memkit.tools.history.refresh import Coverage
-from memkit.tools.history.results import Result, milliseconds, shown_id, timestamp, with_fresh_view
+from memkit.tools.history.results import (
+    Result,
+    machine_of,
+    milliseconds,
+    shown_id,
+    timestamp,
+    with_fresh_view,
+)
 from memkit.tools.history.sessions import name_of, title_of
 
 _NAME_CHARACTERS_MAX = 200
 
 
-class Facts(Result):
+class Facts(Result, kw_only=True):
     """What a conversation's heading and its digest have in common."""
 
     session_id: str
@@ -41,6 +50,8 @@ class Facts(Result):
     turn_count: int
     # The files that it and its subagents edited with their editing tools.
     file_count: int
+    # Only where the history is of several machines.
+    machine: str | UnsetType = UNSET
 
 
 class Heading(Facts):
@@ -99,4 +110,5 @@ def facts_of(view: View, main: Thread) -> dict[str, Any]:
         "model": model or None,
         "first_at": timestamp(main.first_ms),
         "last_at": timestamp(main.last_ms),
+        "machine": machine_of(view, main),
     }

@@ -6,9 +6,9 @@ echo when it turns up in a transcript.
 
 import json
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
-from msgspec import UNSET
+from msgspec import UNSET, UnsetType
 
 from memkit.projections.evidence.query import Query
 from memkit.tools.common.text import cut_to_bytes
@@ -28,6 +28,11 @@ _COMPACT_BYTES, _COMPACT_HITS = 2990, 5
 _WORDS_BYTES = (120, 480)
 
 
+class _Held(Protocol):
+    source_origin: str
+    machine: str | UnsetType
+
+
 def verdict(tool: str, outcome: str, conclusive: bool) -> str:
     return f"memkit {tool}: {outcome}; conclusive={str(conclusive).lower()};"
 
@@ -42,8 +47,8 @@ def bare_session(session_id: str) -> str:
     return session_id.split(":", 2)[-1]
 
 
-def client(facts: SpanFacts) -> str:
-    return f"{facts.source_origin} on {facts.machine}" if facts.machine else facts.source_origin
+def client(held: _Held) -> str:
+    return f"{held.source_origin} on {held.machine}" if held.machine else held.source_origin
 
 
 def speaker(facts: SpanFacts) -> str:

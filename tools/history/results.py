@@ -8,7 +8,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from memkit.projections.evidence.cache import Evidence
-from memkit.projections.evidence.tables import Span
+from memkit.projections.evidence.tables import Span, Thread
 from memkit.projections.evidence.view import View
 from memkit.projections.formats.model import Entry
 from memkit.projections.formats.registry import origin_named
@@ -79,8 +79,12 @@ def span_facts(view: View, span: Span, entry: Entry) -> dict[str, Any]:
         "record_provenance": "copy" if origin_named(place.origin).is_export else "original",
         "branch_state": view.branch_state(span),
         "compaction_state": view.compaction_state(span),
-        "machine": shown_id(view.machine_name(thread)) or UNSET,
+        "machine": machine_of(view, thread),
     }
+
+
+def machine_of(view: View, thread: Thread) -> str | UnsetType:
+    return shown_id(view.machine_name(thread)) or UNSET
 
 
 def shown_id(text: str) -> str:

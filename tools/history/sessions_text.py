@@ -10,7 +10,7 @@ from memkit.tools.history.digest import Digest
 from memkit.tools.history.listing import Facts, Heading, Listing
 from memkit.tools.history.plans import LastPlan
 from memkit.tools.history.quotes import Quote
-from memkit.tools.history.render import bare_session, project_name
+from memkit.tools.history.render import bare_session, client, project_name
 
 # Turns a result's time into what its reader is shown.
 Clock = Callable[[str | None], str]
@@ -26,7 +26,7 @@ def utc(timestamp: str | None) -> str:
 
 def facts_line(facts: Facts, clock: Clock) -> str:
     where = [facts.project and project_name(facts.project), facts.branch]
-    parts = [clock(facts.last_at), facts.source_origin, *where, count(facts.turn_count, "turn")]
+    parts = [clock(facts.last_at), client(facts), *where, count(facts.turn_count, "turn")]
     return " · ".join(filter(None, parts))
 
 
@@ -42,11 +42,13 @@ def and_more(number: int) -> str:
 def digest_lines(digest: Digest, clock: Clock) -> Iterator[str]:
     """All but its title and project."""
     yield from [f"Branch:   {digest.branch}"] if digest.branch else []
+    yield from [f"Machine:  {digest.machine}"] if digest.machine else []
     yield from [f"Model:    {digest.model}"] if digest.model else []
     yield f"Held:     {clock(digest.first_at)} to {clock(digest.last_at)}, {count(digest.turn_count, 'turn')}"
     if digest.is_file_gone:
         remedy = f" `memkit restore {digest.short_id}` puts it back." if digest.is_resumable else ""
-        yield f"File:     gone, so this is the only copy.{remedy}"
+        state = "not on this machine" if digest.machine else "gone, so this is the only copy"
+        yield f"File:     {state}.{remedy}"
     files = [f"{file.path} (+{file.lines_added} -{file.lines_removed})" for file in digest.files]
     yield from _section("Files edited", files, digest.file_count)
     yield from _section("Commits", [f"{c.hash} {c.subject}" for c in digest.commits], digest.commit_count)

@@ -1,20 +1,16 @@
 """Syncing a project with a remote."""
 
-import time
 from pathlib import Path
 
 from msgspec import Struct, field, structs
 
-from memkit.projections.erased import clear_caches
-from memkit.store.erasure import erasing
 from memkit.store.errors import UsageError
-from memkit.store.space import log_stamp
 from memkit.store.store import Store
-from memkit.store.sync.run import LOSS, SyncReport
+from memkit.store.sync.run import SyncReport
 from memkit.tools.common.repository import local_actor
 from memkit.tools.sync import remotes
 from memkit.tools.sync.other_ids import find_on_remote, other_ids
-from memkit.tools.sync.pairing import Pairing, cause_of, combined, leftover_warnings
+from memkit.tools.sync.pairing import LastSync, ProjectPairing, combined
 from memkit.tools.team import library
 from memkit.tools.team.projects import resolve_project
 
@@ -55,7 +51,7 @@ def sync(store: Store, request: SyncRequest) -> Synced:
     if address is None:
         raise UsageError(
             "this project has no remote yet. Name one: `memkit sync ~/Dropbox/memkit`, "
-            "or `memkit sync s3://bucket/prefix`."
+            "or `memkit sync s3://bucket/prefix`. Your own conversations go by `memkit sync --history`."
         )
     project_id = find_on_remote(store, request.cwd, project_id, address, is_named=is_named, repair=repair)
     if not request.once and address != remotes.remembered(store).get(project_id):
@@ -96,40 +92,23 @@ def sync_project(
     is_named: bool = False,
     remember: bool = False,
 ) -> SyncReport:
-    """If `unattended`, it raises `Busy` rather than wait for another sync, and saves its problems.
-
-    With `remember`, the way in which the remote was reached is kept once it has worked.
-    """
+    """With `remember`, the way in which the remote was reached is kept once it has worked."""
     store.create()
-    pairing = Pairing(store, project_id, address)
-    with pairing.lock(0 if unattended else None):
-        last = pairing.last_sync()
-        last.tried_at, last.log_stamp = time.time(), log_stamp(pairing.spaces)
-        last.problems = [problem for problem in last.problems if problem.startswith(LOSS)]
-        try:
-            erasing.finish(store, clear_caches)
-            remote = remotes.connect(store, address, project_id, is_named=is_named)
-            actor = local_actor("memkit sync")
-            report, pairings = SyncReport(), pairing.with_others()
-            # All but the last sync twice, to receive what the later ones brought.
-            for each in (*pairings, *pairings[:-1]):
-                report = combined(report, each.project(remote).sync(actor, repair=repair))
-                last.note(report)
-                library.invite(store, project_id, actor)
-                report = combined(report, each.library(remote).sync(actor, repair=repair))
-            report.problems += library.withheld_warnings(store, project_id)
-        except Exception as error:
-            last.failures, last.error = last.failures + 1, cause_of(error)
-            pairing.save(last)
-            raise
-        last.note(report)
-        last.synced_at, last.failures, last.error = time.time(), 0, None
-        if not unattended:
-            report.problems = last.problems
-            last.problems = [problem for problem in report.problems if not problem.startswith(LOSS)]
-        pairing.save(last)
+    pairing = ProjectPairing(store, project_id, address)
+
+    def steps(last: LastSync) -> SyncReport:
+        remote = remotes.connect(store, address, project_id, is_named=is_named)
+        actor = local_actor("memkit sync")
+        report, pairings = SyncReport(), pairing.with_others()
+        # All but the last sync twice, to receive what the later ones brought.
+        for each in (*pairings, *pairings[:-1]):
+            report = combined(report, each.project(remote).sync(actor, repair=repair))
+            last.note(report)
+            library.invite(store, project_id, actor)
+            report = combined(report, each.library(remote).sync(actor, repair=repair))
+        report.problems += library.withheld_warnings(store, project_id)
         if remember:
             remotes.remember(store, project_id, address, remote)
-        # Not saved with the other problems, which `status` would go on showing after the files are gone.
-        report.problems = report.problems + leftover_warnings(address, report.leftovers)
         return report
+
+    return pairing.sync(steps, unattended=unattended)

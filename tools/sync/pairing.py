@@ -1,6 +1,9 @@
-"""One project and one remote: what they exchange, and how their last sync went."""
+"""A project, or the history, and one remote: what they exchange, and how their last sync went."""
 
 import os
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
@@ -10,12 +13,15 @@ from msgspec.structs import fields
 from memkit.projections.erased import clear_caches
 from memkit.store import cache_files
 from memkit.store.blobs import hash_of
+from memkit.store.erasure import erasing
 from memkit.store.errors import MemkitError, explain
+from memkit.store.space import Space, log_stamp
 from memkit.store.store import Store
 from memkit.store.sync.exchange import Exchange
 from memkit.store.sync.remote import Remote
-from memkit.store.sync.run import Part, SyncReport
+from memkit.store.sync.run import LOSS, Part, SyncReport
 from memkit.store.sync.strays import Leftover
+from memkit.tools.sync import remotes
 from memkit.tools.sync.other_ids import other_ids
 from memkit.tools.team.library import is_listed, library_records_for
 
@@ -42,20 +48,68 @@ class LastSync(msgspec.Struct):
         self.problems = list(dict.fromkeys(self.problems + report.problems))[-_PROBLEMS_MAX:]
 
 
-class Pairing:
-    def __init__(self, store: Store, project_id: int, address: str, remote_id: int | None = None) -> None:
-        self.store, self.project_id, self.address = store, project_id, address
-        self._remote_id = remote_id or project_id
-        self._prefix = store.project(self._remote_id).name
-        self.spaces = store.project(project_id), store.space("library")
+class Pairing(ABC):
+    """Some spaces and their remote. Its files in `cache/` begin with `name`."""
 
-    def with_others(self) -> list["Pairing"]:
-        """Itself, then one for each other id of the project on the remote. Its lock covers them all."""
-        others = other_ids(self.store, self.project_id)
-        return [self, *(Pairing(self.store, self.project_id, self.address, other) for other in others)]
+    def __init__(self, store: Store, address: str, spaces: tuple[Space, ...], name: str) -> None:
+        self.store, self.address, self.spaces, self._name = store, address, spaces, name
+
+    @abstractmethod
+    def exchanges(self) -> list[Exchange]:
+        """All of them, with the remote as it is remembered."""
 
     def lock(self, wait_s: float | None) -> AbstractContextManager[None]:
         return self.store.disk.lock(self._path("lock"), wait_s)
+
+    def last_sync(self) -> LastSync:
+        return cache_files.load(self._path("json"), LastSync) or LastSync()
+
+    def save(self, last: LastSync) -> None:
+        """Needs the lock."""
+        cache_files.save(self._path("json"), last)
+
+    def sync(self, steps: Callable[[LastSync], SyncReport], *, unattended: bool) -> SyncReport:
+        """If `unattended`, it raises `Busy` rather than wait for another sync, and saves its problems."""
+        with self.lock(0 if unattended else None):
+            last = self.last_sync()
+            last.tried_at, last.log_stamp = time.time(), log_stamp(self.spaces)
+            last.problems = [problem for problem in last.problems if problem.startswith(LOSS)]
+            try:
+                erasing.finish(self.store, clear_caches)
+                report = steps(last)
+            except Exception as error:
+                last.failures, last.error = last.failures + 1, cause_of(error)
+                self.save(last)
+                raise
+            last.note(report)
+            last.synced_at, last.failures, last.error = time.time(), 0, None
+            if not unattended:
+                report.problems = last.problems
+                last.problems = [problem for problem in report.problems if not problem.startswith(LOSS)]
+            self.save(last)
+        # Not saved with the other problems, which `status` would go on showing after the files are gone.
+        report.problems = report.problems + leftover_warnings(self.address, report.leftovers)
+        return report
+
+    def _path(self, suffix: str) -> Path:
+        # These are plain files, since a rebuild or an erasure deletes the folders in `cache/`.
+        return cache_files.cache_root(self.store) / f"sync-{self._name}.{suffix}"
+
+
+class ProjectPairing(Pairing):
+    def __init__(self, store: Store, project_id: int, address: str, remote_id: int | None = None) -> None:
+        name = f"{project_id}-{hash_of(address.encode())[:12]}{f'-{remote_id}' if remote_id else ''}"
+        super().__init__(store, address, (store.project(project_id), store.space("library")), name)
+        self.project_id, self._prefix = project_id, store.project(remote_id or project_id).name
+
+    def exchanges(self) -> list[Exchange]:
+        remote = remotes.connect(self.store, self.address, self.project_id)
+        return [each for p in self.with_others() for each in (p.project(remote), p.library(remote))]
+
+    def with_others(self) -> list["ProjectPairing"]:
+        """Itself, then one for each other id of the project on the remote. Its lock covers them all."""
+        others = other_ids(self.store, self.project_id)
+        return [self, *(ProjectPairing(self.store, self.project_id, self.address, other) for other in others)]
 
     def project(self, remote: Remote) -> Exchange:
         space = self.spaces[0]
@@ -67,19 +121,6 @@ class Pairing:
         part = Part(lambda: library_records_for(store, project_id), is_listed(store, project_id))
         prefix = f"{self._prefix}/library"
         return Exchange(store, self.spaces[1], remote, prefix, self._path("library"), clear_caches, part)
-
-    def last_sync(self) -> LastSync:
-        return cache_files.load(self._path("json"), LastSync) or LastSync()
-
-    def save(self, last: LastSync) -> None:
-        """Needs the lock."""
-        cache_files.save(self._path("json"), last)
-
-    def _path(self, suffix: str) -> Path:
-        # These are plain files, since a rebuild or an erasure deletes the folders in `cache/`.
-        key = hash_of(self.address.encode())[:12]
-        other = "" if self._remote_id == self.project_id else f"-{self._remote_id}"
-        return cache_files.cache_root(self.store) / f"sync-{self.project_id}-{key}{other}.{suffix}"
 
 
 def cause_of(error: Exception) -> str:

@@ -34,14 +34,18 @@ def remembered(store: Store) -> dict[int, str]:
     return {entry.project: entry.remote for entry in _entries(store)}
 
 
+def store_name(store: Store) -> str:
+    return _text(store.path.resolve())
+
+
 def _entries(store: Store) -> list[_Remembered]:
-    path = _text(store.path.resolve())
+    path = store_name(store)
     return [entry for entry in settings.load(_FILE, _Remotes).remotes if entry.store == path]
 
 
 def remember(store: Store, project_id: int, address: str | None, reached: Remote | None = None) -> None:
     """Set a project's remote, or with None forget it. `reached` is a connection to it that has worked."""
-    disk, path = Disk(), _text(store.path.resolve())
+    disk, path = Disk(), store_name(store)
     access = reached.access if isinstance(reached, S3Remote) else None
     added = [_Remembered(path, project_id, address, access)] if address else []
     if added and added[0] in _entries(store):
@@ -79,12 +83,13 @@ def connect(
     *,
     prepare: bool = False,
     is_named: bool = False,
+    access: Access | None = None,
 ) -> Remote:
     """With `prepare`, a folder is made a remote if it is not one yet. `is_named` if a person typed it."""
     if address.startswith("s3://"):
         # Another project's way to the same address is a better guess than Amazon.
         known = {e.project: e.s3 for e in _entries(store) if e.remote == address and e.s3}
-        access = known.get(project_id or 0) or next(iter(known.values()), None)
+        access = access or known.get(project_id or 0) or next(iter(known.values()), None)
         return S3Remote(address, access, is_named=is_named)
     folder = FolderRemote(Path(address), store.disk)
     if prepare:

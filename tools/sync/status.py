@@ -1,4 +1,4 @@
-"""How far each project is from its remote."""
+"""How far each project, and the history, is from its remote."""
 
 import threading
 import time
@@ -9,18 +9,23 @@ import msgspec
 
 from memkit.store.erasure.erasing import hidden_blobs
 from memkit.store.errors import Busy
+from memkit.store.machines import machine_names
 from memkit.store.store import Store
+from memkit.store.sync import receipts
 from memkit.store.sync.exchange import Exchange
 from memkit.store.sync.strays import Leftover
 from memkit.tools.common.text import count
 from memkit.tools.sync import remotes
-from memkit.tools.sync.pairing import Pairing, cause_of, combined, leftover_warnings
+from memkit.tools.sync.history import HistoryPairing
+from memkit.tools.sync.joined import joined
+from memkit.tools.sync.pairing import Pairing, ProjectPairing, cause_of, combined, leftover_warnings
 
 WAIT_S = 2.0
 
 
 class RemoteStatus(msgspec.Struct):
-    project_id: int
+    # None for the history.
+    project_id: int | None
     remote: str
     # Records here that the remote lacks, and the reverse.
     ahead: int
@@ -34,6 +39,9 @@ class RemoteStatus(msgspec.Struct):
     # Texts that incoming erasures hide, and that stay on this disk until someone confirms.
     erasures_to_confirm: int
     leftovers: list[Leftover]
+    # For the history: every machine's name, and those that have not taken every erasure.
+    machines: list[str] = []
+    erasures_not_taken_by: list[str] = []
 
     def lines(self) -> list[str]:
         gaps = [f"{count(self.ahead, 'record')} to send"] * bool(self.ahead)
@@ -46,11 +54,18 @@ class RemoteStatus(msgspec.Struct):
             f"{self.remote}: {state} ({f'synced {self.synced_at}' if self.synced_at else 'never synced'})"
         ]
         notes = [self.error, *self.problems, confirmation_note(self.erasures_to_confirm)]
+        if self.project_id is None:
+            machines = f"it holds the encrypted history of {', '.join(self.machines)}."
+            notes = [machines, *notes, not_taken_note(self.erasures_not_taken_by)]
         return lines + [f"  {note}" for note in notes if note]
 
 
 def leftover_note(places: int) -> str:
     return f"erased text may remain in {count(places, 'place')}"
+
+
+def not_taken_note(machines: list[str]) -> str | None:
+    return f"erasures have not yet been taken by {', '.join(machines)}." if machines else None
 
 
 def confirmation_note(texts: int) -> str | None:
@@ -64,7 +79,11 @@ def sync_status(store: Store, wait_s: float = WAIT_S) -> list[RemoteStatus]:
     """Asks every remote at once, and gives up on those that take longer than `wait_s`."""
     if not store.exists():
         return []
-    pairings = [Pairing(store, *remembered) for remembered in sorted(remotes.remembered(store).items())]
+    pairings: list[Pairing] = [
+        ProjectPairing(store, *own) for own in sorted(remotes.remembered(store).items())
+    ]
+    if entry := joined(store):
+        pairings.append(HistoryPairing(store, entry))
     probes = [_Probe(pairing) for pairing in pairings]
     deadline = time.monotonic() + wait_s
     for probe in probes:
@@ -85,8 +104,7 @@ class _Probe(threading.Thread):
         pairing = self.pairing
         try:
             with pairing.lock(WAIT_S / 2):
-                remote = remotes.connect(pairing.store, pairing.address, pairing.project_id)
-                exchanges = [e for p in pairing.with_others() for e in (p.project(remote), p.library(remote))]
+                exchanges = pairing.exchanges()
                 # First without the remote, so that `ahead` is right even if it never answers.
                 for measure in (Exchange.last_known, Exchange.compare):
                     last = pairing.last_sync()
@@ -102,8 +120,11 @@ class _Probe(threading.Thread):
         pairing, last = self.pairing, self.pairing.last_sync()
         synced = datetime.fromtimestamp(last.synced_at, UTC) if last.synced_at else None
         silence = "a sync is under way." if self.is_busy else "the remote did not answer in time."
+        store, project_id = pairing.store, pairing.project_id if isinstance(pairing, ProjectPairing) else None
         return RemoteStatus(
-            project_id=pairing.project_id,
+            project_id=project_id,
+            machines=[] if project_id else sorted(machine_names(store.history).values()),
+            erasures_not_taken_by=[] if project_id else receipts.outstanding(store),
             remote=pairing.address,
             ahead=last.ahead,
             behind=last.behind,

@@ -12,7 +12,7 @@ from memkit.projections.secrets import mask
 from memkit.store.errors import Damaged
 from memkit.tools.common.text import count, one_line
 from memkit.tools.history.excerpt import opening, shown_path
-from memkit.tools.history.results import timestamp
+from memkit.tools.history.results import machine_of, timestamp
 from memkit.tools.history.sessions import title_of
 from memkit.tools.why.edits import Done, Edits
 from memkit.tools.why.matching import Committing, Credit, Doubt
@@ -68,6 +68,7 @@ class Part:
             evidence=grounds + [Ground(doubt, _DOUBTS[doubt]) for doubt in sorted(doubts)],
             turns=[self._turn(*turn) for turn in self._turns[:_TURNS_MAX]],
             turns_omitted=len(self._turns[_TURNS_MAX:]),
+            machine=machine_of(self._view, self.thread),
         )
 
     def locators(self) -> set[str]:

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from memkit.tools.common.text import count
-from memkit.tools.history.render import bare_session
+from memkit.tools.history.render import bare_session, client
 from memkit.tools.why.results import Conversation, Lines, TeamEvent, Turn, Why
 
 _RANGES_MAX = 6
@@ -92,7 +92,7 @@ def heading(result: Why) -> str:
 
 
 def conversation_rows(conversation: Conversation, result: Why) -> Iterator[Row]:
-    facts = [conversation.source_origin, conversation.model, day(conversation.time)]
+    facts = [client(conversation), conversation.model, day(conversation.time)]
     yield Row("heading", f'"{conversation.title}" ({", ".join(filter(None, facts))})')
     lines = (
         f"; {ranges_text(conversation.lines, result)}" if result.line_count > 1 and conversation.lines else ""

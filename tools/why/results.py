@@ -76,6 +76,8 @@ class Conversation(Result):
     # Those with the most lines first.
     turns: list[Turn]
     turns_omitted: int
+    # Only where the history is of several machines.
+    machine: str | UnsetType = UNSET
 
 
 class Committer(Result):

@@ -1,5 +1,6 @@
 """Finding a text in every blob of the store."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 
@@ -8,6 +9,7 @@ from memkit.store.chains import count_leftovers, has_lost_records
 from memkit.store.erasure.filler import Range
 from memkit.store.erasure.records import is_erasure
 from memkit.store.errors import Damaged
+from memkit.store.record import Record
 from memkit.store.space import Space
 from memkit.tools.admin.erase.coincidence import said_tokens
 from memkit.tools.admin.erase.findings import Findings
@@ -18,7 +20,7 @@ from memkit.tools.admin.erase.versions import Version
 def find_text(findings: Findings, needles: tuple[Needle, ...]) -> None:
     for version in findings.each_version("Searching transcripts"):
         for needle in needles:
-            _search_version(findings, needle, version)
+            search_version(findings, needle, version)
     for space in findings.store.spaces():
         search_blobs(findings, needles, space)
         # A file that no record names may hold part of the text, and so may a record that is lost.
@@ -27,7 +29,7 @@ def find_text(findings: Findings, needles: tuple[Needle, ...]) -> None:
     findings.mark_locators(keep_readable=True)
 
 
-def _search_version(findings: Findings, needle: Needle, version: Version) -> None:
+def search_version(findings: Findings, needle: Needle, version: Version) -> None:
     # A file that has grown since the last look is searched from where that one ended.
     searched = findings.once(("searched", version.records[0].id, needle), dict[int, Hits])
     if version.last.size not in searched:
@@ -56,11 +58,13 @@ def _note(findings: Findings, space: Space, hits: Hits) -> None:
         findings.redactions_in(space).marks.holders += hits.holders
 
 
-def search_blobs(findings: Findings, needles: tuple[Needle, ...], space: Space) -> None:
-    """Every blob that is not a chunk of a transcript."""
+def search_blobs(
+    findings: Findings, needles: tuple[Needle, ...], space: Space, records: Iterable[Record] | None = None
+) -> None:
+    """Every blob that is not a chunk of a transcript: of these records, or of all."""
     own: set[str] = set()
     foreign: set[str] = set()
-    for record in space.records():
+    for record in space.records() if records is None else records:
         own.add(record.actor)
         if record.kind in (snapshot.KIND, document.KIND):
             own.update(record.blobs[:1])

@@ -9,6 +9,7 @@ from msgspec import Struct
 from memkit.store.erasure.filler import Range, merged
 from memkit.store.erasure.marks import Holder, fingerprint
 from memkit.store.erasure.strings import STRING, Escapes, unescape, windows
+from memkit.store.erasure.words import words_of
 from memkit.tools.admin.erase import coincidence
 from memkit.tools.admin.erase.coincidence import Spare
 
@@ -39,6 +40,7 @@ class Hits(Struct):
 class Needle:
     def __init__(self, text: str) -> None:
         text = text.replace("\r\n", "\n")
+        self.words = words_of(text)
         self._pattern = re.compile(b"".join(map(_spellings, re.findall(r"\\+|.", text, re.DOTALL))))
         # Encoders leave letters and digits alone, so a window without these can be skipped.
         self._anchor = max(re.findall("[A-Za-z0-9]*", text), key=len).encode()

@@ -66,6 +66,8 @@ class ErasureReport(msgspec.Struct):
     caveats: list[str] = []
     # How often the text stays, as a mere part of a time, an id or the name of a field.
     coincidences: int = 0
+    # Once it is erased: the owner's other machines that have not taken every erasure yet.
+    machines: list[str] = []
     # For a preview: the search that `erase` goes on from. None if there is no store.
     search: Search | None = None
     not_in_json = ("search",)

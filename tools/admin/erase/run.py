@@ -16,11 +16,13 @@ from memkit.store.progress import SILENT, Progress
 from memkit.store.record import Actor
 from memkit.store.space import log_stamp
 from memkit.store.store import Store
+from memkit.store.sync import receipts
 from memkit.tools.admin.erase import targets
 from memkit.tools.admin.erase.by_document import DocumentVersions
 from memkit.tools.admin.erase.derived import find_quotes, find_titles
 from memkit.tools.admin.erase.findings import Findings
 from memkit.tools.admin.erase.report import ErasureReport, Search, report_of
+from memkit.tools.admin.erase.returning import tell_other_machines
 from memkit.tools.admin.erase.targets import Target, needles_of
 from memkit.tools.admin.records.entry import LogEntry, entry_of
 from memkit.tools.admin.secrets.stored import keep_number
@@ -128,9 +130,10 @@ def erase(store: Store, preview: ErasureReport, progress: Progress = SILENT) -> 
     with store.write_all(actor) as writers:
         search = _search(store, target, progress, search)
         report = preview if search is preview.search else report_of(search)
+        tell_other_machines(search.findings, target)
         if work := [(writers[name], cuts) for name, cuts in search.findings.cuts.items() if name in writers]:
             erasing.erase(store, work, clear_caches)
-    return msgspec.structs.replace(report, erased=True, search=None)
+    return msgspec.structs.replace(report, erased=True, search=None, machines=receipts.outstanding(store))
 
 
 def _search(store: Store, target: Target, progress: Progress, earlier: Search | None = None) -> Search:

@@ -15,7 +15,7 @@ from memkit.projections.evidence.resolve import spans_at
 from memkit.projections.formats.model import Entry, Text
 from memkit.projections.formats.registry import ORIGINS
 from memkit.projections.learned import records as learned
-from memkit.projections.rules import RuleText
+from memkit.projections.rules import RuleText, rule_key
 from memkit.projections.team.project import read_project
 from memkit.store import document, event, fsck
 from memkit.store.erasure.filler import is_filler
@@ -156,7 +156,7 @@ class Excluded:
     """What is archived of a folder, file or repository that is excluded now."""
 
     def __init__(self, rule: RuleText) -> None:
-        self._rule = rule
+        self._rule, self.key = rule, rule_key(rule.path)
 
     def find(self, findings: Findings) -> None:
         belonging = findings.once("belonging", self._belonging, findings.store, findings.versions)
@@ -165,6 +165,9 @@ class Excluded:
     def conversations_in(self, store: Store) -> int:
         versions = versions_of(store.history)
         return self._belonging(store, versions).conversations(versions)
+
+    def touches_any(self, findings: Findings, versions: list[Version]) -> bool:
+        return any(map(self._belonging(findings.store, findings.versions).touches, versions))
 
     def _belonging(self, store: Store, versions: list[Version]) -> Belonging:
         area = Area(store, known_folders(versions)).add_exclusion(self._rule)

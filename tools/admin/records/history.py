@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING
 
 from memkit.projections import rules
 from memkit.projections.formats.home import path_in
+from memkit.store import machines
 from memkit.store import snapshot as snapshots
 from memkit.store.errors import Damaged, MemkitError, UsageError
 from memkit.store.record import Record
 from memkit.store.space import Space
 from memkit.store.store import Store
+from memkit.store.sync import receipts
 from memkit.tools.admin.records.description import Describe, Description, Shown
-from memkit.tools.common.text import size
+from memkit.tools.common.text import count, size
 
 if TYPE_CHECKING:
     from memkit.projections.evidence.view import View
@@ -49,8 +51,19 @@ def _rule(store: Store, space: Space, record: Record) -> Description:
     return Description(f"{'Exclude' if active else 'Stop excluding'} {text.path}")
 
 
+def _machine(store: Store, space: Space, record: Record) -> Description:
+    name = machines.name_of(store.history, record.machine)
+    if record.kind == machines.KIND:
+        return Description(f"Sync the history of the machine {name}")
+    number = len(machines.ids_in(record))
+    if record.kind == machines.CLAIM:
+        return Description(f"Note that {name} wrote {count(number, 'earlier record')}")
+    return Description(f"Note that {name} has taken {count(number, 'erasure')}")
+
+
 DESCRIBE: dict[str, Describe] = {
     snapshots.KIND: _snapshot,
+    **dict.fromkeys((machines.KIND, machines.CLAIM, receipts.KIND), _machine),
     rules.ROOT: _rule,
     rules.EXCLUSION: _rule,
     rules.KEPT_NUMBER: lambda *_: Description("Retire the number of a secret that is being erased"),

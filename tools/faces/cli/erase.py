@@ -85,6 +85,11 @@ def ask_and_erase(
     say("Erased from the store and its caches.")
     if held := [transcript.path for transcript in report.transcripts if transcript.still_on_disk]:
         say("\n".join(["These files still hold it. memkit never changes them:", *_listed(held)]))
+    if report.machines:
+        say(
+            printable(f"Not yet taken by: {', '.join(report.machines)}. ")
+            + "Run `memkit sync --history` here, then there; `memkit status` shows who is left."
+        )
     say("\n".join(report.caveats))
     return report
 

@@ -38,7 +38,13 @@ def command(invocation: Invocation, history: bool, learned: bool, yes: bool, as_
         note(f"Deletes {printable(str(folder))} ({size(byte_count)})")
         if warning := _WARNINGS.get(folder.name):
             note(textwrap.indent(warning, "  "))
-    if preview.owned_paths:
+    if preview.remote:
+        note(
+            printable(
+                f"Stops syncing with {preview.remote}, which keeps its copy, as do your other machines."
+            )
+        )
+    if preview.owned_paths or preview.remote:
         if as_json and not yes:
             print_json(preview)
             raise SystemExit(2)

@@ -68,11 +68,13 @@ def client_offers(store: Store, client_id: str) -> Callable[[], Mapping[str, Too
 
 def start_background(store: Store, profile: str) -> None:
     """Start the threads that capture and sync."""
+    from memkit.tools.sync import background as sync
+
     if profile != "team":
+        from memkit.tools.admin.history_job import history_jobs
         from memkit.tools.history import background as capture
 
         capture.start(store)
+        sync.start(store, history_jobs)
     if profile in _WITH_TEAM:
-        from memkit.tools.sync import background as sync
-
-        sync.start(store)
+        sync.start(store, sync.project_jobs)
