@@ -43,8 +43,17 @@ _IN_WRITING = lazy(
     f"|(?<=[{_MONGOLIAN}])[\u180b-\u180f]"
     "|[\u0600-\u0605\u06dd\u0890\u0891\u08e2](?=[\u0660-\u0669\u06f0-\u06f9])"
 )
+_ASCII = bytes(range(128))
 # Python searches far faster for a set that does not repeat.
 INVISIBLE_RUN = lazy(f"[{_INVISIBLE}][{_INVISIBLE}]*")
+
+
+def has_invisible(text: str) -> bool:
+    if text.isascii():
+        return False
+    # Most of a text is ASCII, and dropping that is much quicker than searching it.
+    others = text.encode(errors="surrogatepass").translate(None, _ASCII).decode(errors="surrogatepass")
+    return INVISIBLE_RUN.search(others) is not None
 
 
 def replace_invisible(text: str, shown_as: Callable[[str], str]) -> str:
@@ -55,4 +64,4 @@ def replace_invisible(text: str, shown_as: Callable[[str], str]) -> str:
         kept = needed[0] if needed else ""
         return kept + "".join(map(shown_as, run[0][len(kept) :]))
 
-    return text if text.isascii() else INVISIBLE_RUN.sub(replace, text)
+    return INVISIBLE_RUN.sub(replace, text) if has_invisible(text) else text

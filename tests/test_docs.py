@@ -24,6 +24,7 @@ def test_every_command_in_the_readme_runs(machine):
     repository = machine.repository("src/till")
     Chat(machine, repository).assistant("Prices belong in integer minor units.")
     (machine.home / "src/client-project").mkdir()
+    machine.env["MEMKIT_PASSPHRASE"] = "correct horse battery"
     locator, verbs = None, []
     for program, *typed in readme_commands():
         if program == "ci/verify":

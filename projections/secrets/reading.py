@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from memkit.projections.invisible import INVISIBLE_RUN
+from memkit.projections.invisible import INVISIBLE_RUN, has_invisible
 from memkit.projections.rewriting import Rewritten
 from memkit.projections.terminal import as_seen, with_codes_as_spaces
 from memkit.store.patterns import lazy
@@ -67,7 +67,7 @@ def readings(text: str) -> Iterator[Reading]:
 
 
 def _replacing_invisible(text: Rewritten, replacement: str) -> Rewritten:
-    return text if text.text.isascii() else text.replacing(INVISIBLE_RUN, replacement)
+    return text.replacing(INVISIBLE_RUN, replacement) if has_invisible(text.text) else text
 
 
 def _unescaped(text: Rewritten) -> Rewritten:

@@ -1,6 +1,6 @@
-"""Capture, recall, start-up and erasure on real conversations, beside release 1.0 and run in turn with it.
+"""Capture, recall, start-up, sync and erasure on real conversations, in turn with release 1.0.
 
-    bench_real.py DATA [--rounds N] [--mooncite 'node dist/cli.js'] [--only capture,talk,recall,start,erase]
+    bench_real.py DATA [--rounds N] [--mooncite 'node dist/cli.js'] [--only talk,recall,start,sync,erase]
 
 DATA holds `home` (transcripts) and `commits.jsonl`: {subject, sessions} on each line. A subject is a query,
 and a hit is right if it is from one of its sessions, so the transcripts should not quote the subjects.
@@ -23,6 +23,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from support.history import Chat
 from support.machine import MEMKIT, Machine
 from support.released import released
 from support.serving import piped, request
@@ -33,7 +34,8 @@ NOW, FIRST, PEER = "memkit", "1.0", "Mooncite"
 class Program:
     def __init__(self, name, folder, data, command=None):
         self.name, self.machine = name, Machine(folder)
-        shutil.copytree(data / "home", self.machine.home, copy_function=os.link, dirs_exist_ok=True)
+        if data:
+            shutil.copytree(data / "home", self.machine.home, copy_function=os.link, dirs_exist_ok=True)
         self.command = command or [released(self.machine).program if name == FIRST else MEMKIT]
         self.state = self.machine.home / ".local"
         self.tool = "mooncite_recall" if name == PEER else "memkit_recall"
@@ -145,14 +147,43 @@ def erase(program, data):
         yield "  the next recall, s", program.seconds("recall", "checkpoint")
 
 
+def sync(program, data):
+    if program.name != NOW:
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        other, remote = Program(NOW, Path(folder, "other"), None), Path(folder, "remote")
+        # Its record has the lowest clock there is, so to the first machine it is older than all of its own.
+        Chat(other.machine).user("Held on the laptop")
+        other.seconds("capture")
+        for own, verb in ((program, "push"), (other, "pull")):
+            own.machine.env["MEMKIT_PASSPHRASE"] = "correct horse battery"
+            started = time.perf_counter()
+            process = own.start("sync", "--history", remote)
+            peaks = peaks_mb(process)
+            yield f"first {verb}, s", time.perf_counter() - started
+            assert process.wait() == 0
+            yield f"  peak memory of the {verb}, MB", sum(peaks)
+        yield "  indexing what was pulled, s", other.seconds("capture")
+        yield (
+            "  remote, % of the archive",
+            100 * folder_bytes(remote) / folder_bytes(program.machine.store / "history"),
+        )
+        builds = list(program.machine.store.glob("cache/*evidence/v-*"))
+        program.seconds("sync", "--history")
+        yield "  recall once older records have come, s", program.seconds("recall", "laptop")
+        assert builds == list(program.machine.store.glob("cache/*evidence/v-*")), "it was rebuilt"
+        yield "  requests of an idle sync", program.machine.json("sync", "--history")["traffic"]["requests"]
+        program.seconds("sync", "--history", "--forget")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--mooncite", type=shlex.split)
-    parser.add_argument("--only", default="capture,talk,recall,start,erase")
+    parser.add_argument("--only", default="talk,recall,start,sync,erase")
     options, figures = parser.parse_args(), defaultdict(lambda: defaultdict(list))
-    steps = [step for step in (talk, recall, start, erase) if step.__name__ in options.only.split(",")]
+    steps = [step for step in (talk, recall, start, sync, erase) if step.__name__ in options.only.split(",")]
     with tempfile.TemporaryDirectory() as scratch:
         programs = [Program(name, Path(scratch, name), options.data) for name in (NOW, FIRST)]
         if options.mooncite:
