@@ -10,8 +10,10 @@ import pytest
 from memkit.tools.faces.cli.app import app
 from support.history import Chat
 from support.machine import CHECKOUT, MEMKIT
+from support.own_machines import PASSPHRASE
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+UNATTENDED = {"install": ["--yes"], "erase": ["--yes"], "web": ["--no-browser"], "continue": ["--print"]}
 
 
 def readme_commands():
@@ -22,16 +24,16 @@ def readme_commands():
 def test_every_command_in_the_readme_runs(machine):
     machine.add_samples()
     repository = machine.repository("src/till")
-    Chat(machine, repository).assistant("Prices belong in integer minor units.")
+    Chat(machine, repository).user("How do we keep money?").assistant("Prices belong in integer minor units.")
     (machine.home / "src/client-project").mkdir()
-    machine.env["MEMKIT_PASSPHRASE"] = "correct horse battery"
+    machine.env["MEMKIT_PASSPHRASE"] = PASSPHRASE
     locator, verbs = None, []
     for program, *typed in readme_commands():
         if program == "ci/verify":
             continue
         verbs.append(typed[0])
         arguments = [locator if word == "LOCATOR" else word.replace("~", str(machine.home)) for word in typed]
-        arguments += {"install": ["--yes"], "erase": ["--yes"], "web": ["--no-browser"]}.get(typed[0], [])
+        arguments += UNATTENDED.get(typed[0], [])
         command = [CHECKOUT / "memkit" if program == "./memkit" else MEMKIT, *arguments]
         options = {"cwd": repository, "env": machine.env, "stdin": subprocess.DEVNULL, "text": True}
         if typed[0] == "web":

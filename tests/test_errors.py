@@ -17,6 +17,7 @@ def test_every_public_error_is_drawn_under_its_parent():
     ]
     nodes = [node for file in files for node in ast.parse(file.read_bytes()).body]
     parents = [(n.name, ast.unparse(n.bases[0])) for n in nodes if isinstance(n, ast.ClassDef) and n.bases]
-    built_in = {name for name in dir(builtins) if name.endswith(("Error", "Exception"))}
+    # What derives from `BaseException` is no failure, but a way to stop.
+    built_in = {name for name in dir(builtins) if name.endswith(("Error", "Exception"))} - {"BaseException"}
     defined = [(name, base) for name, base in parents if base in {*built_in, *drawn} and name[0] != "_"]
     assert sorted(defined) == sorted(drawn.items())

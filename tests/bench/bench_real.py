@@ -25,6 +25,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from support.history import Chat
 from support.machine import MEMKIT, Machine
+from support.own_machines import PASSPHRASE
 from support.released import released
 from support.serving import piped, request
 
@@ -156,7 +157,7 @@ def sync(program, data):
         Chat(other.machine).user("Held on the laptop")
         other.seconds("capture")
         for own, verb in ((program, "push"), (other, "pull")):
-            own.machine.env["MEMKIT_PASSPHRASE"] = "correct horse battery"
+            own.machine.env["MEMKIT_PASSPHRASE"] = PASSPHRASE
             started = time.perf_counter()
             process = own.start("sync", "--history", remote)
             peaks = peaks_mb(process)

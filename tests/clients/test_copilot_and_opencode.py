@@ -28,7 +28,7 @@ def test_copilot_is_briefed_does_a_job_and_resumes_after_restore(machine, shop):
     assert first.seen().count(decision) == 2, "once in the brief, once from the tool"
     assert "Search earlier agent conversations" in json.dumps(first.requests[0]), "the skill is offered"
     # Only a hook can have archived the end of the job.
-    shutil.rmtree(machine.home / ".copilot/session-state")
+    shutil.rmtree(next(machine.home.glob(".copilot/session-state/*/events.jsonl")).parent)
     session = assert_job_is_read(machine, "copilot-cli", shop, "archived")
 
     _, where, _, *command = shlex.split(machine.json("restore", session)["command"])

@@ -28,6 +28,7 @@ STORIES = [
     "write record | back_up",
     "write lose_tip | repair write",
     "talk capture | purge",
+    "write | set_key change_key",
 ]
 # The operation marked `!` is killed, and another process then repeats its work or builds on it.
 KILLS = [

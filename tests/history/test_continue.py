@@ -25,7 +25,7 @@ def started(machine):
     for program in ("claude", "codex"):
         path = machine.home / "bin" / program
         path.parent.mkdir(exist_ok=True)
-        path.write_text('#!/bin/sh\nprintf "%s\\0" "$PWD" "${0##*/}" "$@"\n')
+        path.write_text('#!/bin/sh\nprintf "%s\\0" "$(pwd)" "${0##*/}" "$@"\n')
         path.chmod(0o755)
     env = {"PATH": f"{machine.home}/bin:/usr/bin:/bin"}
     return lambda *args, cwd: machine.run("continue", *args, cwd=cwd, env=env).stdout.split("\0")[:-1]

@@ -64,7 +64,7 @@ CALLS = {
 SEES, BLIND = "succeeds and shows demo-app", "succeeds and shows nothing of demo-app"
 NO_WRITE, NO_PROJECT = "MEMORY_WRITE_FORBIDDEN", "PROJECT_NOT_AVAILABLE"
 NO_APP, NO_DOCUMENT = "APPLICATION_NOT_AVAILABLE", "DOCUMENT_NOT_AVAILABLE"
-NO_HISTORY = ["TOOL_NOT_AVAILABLE"] * 5
+NO_HISTORY = ["TOOL_NOT_AVAILABLE"] * 7
 EXPECTED = {
     "demo-writer": [*[SEES] * 8, *NO_HISTORY],
     "demo-reader": [NO_WRITE, *[SEES] * 7, *NO_HISTORY],

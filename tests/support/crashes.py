@@ -6,6 +6,8 @@ import shutil
 from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from memkit.projections.cache import discard_caches
 from memkit.store import adoption, backup, fsck, manifest, repair
 from memkit.store.blobs import hash_of, unpack
@@ -15,7 +17,7 @@ from memkit.store.errors import MemkitError
 from memkit.store.purge import purge
 from memkit.store.record import Actor
 from memkit.store.store import Store
-from memkit.store.sync import segment
+from memkit.store.sync import keys, segment
 from memkit.store.sync.folder import MARKER, FolderRemote
 from memkit.tools.capture.run import Capture
 from support.journal import record_as
@@ -24,6 +26,7 @@ from support.simulated_disk import Killed, Platter, SimulatedDisk, UnflushedDisk
 from support.team import arguments, numbered
 
 ACTOR = Actor("someone")
+KEY = keys.Key(bytes(32))
 STORE = "data/memkit/store"
 CHANGES = ("create", "write", "overwrite", "flush", "rename", "remove", "make_folder")
 
@@ -197,6 +200,20 @@ class World:
         self.promise("what a sync sent lasts", _remote_has, ids)
         self._promise_erased(replica, "share")
 
+    def _key_file(self):
+        file = keys.KeyFile(keys.FORMAT, bytes(16), 1, 1, 128, b"wrapped", self.turn + 1)
+        return replace(file, check=file.check_under(KEY))
+
+    def set_key(self):
+        assert keys.set_up(self._remote(), KEY, self._key_file())
+        self.promise("the remote has a key", lambda root: _key_files(root) and all(_key_files(root).values()))
+
+    def change_key(self):
+        keys.change(self._remote(), KEY, file := self._key_file())
+        self.promise(
+            "the old key file is gone", lambda root: list(_key_files(root)) == [file.name_under(KEY)]
+        )
+
     def teammate(self):
         """Someone else writes, and syncs through the same folder."""
         teammate = Replica(self.folder, "teammate", UnflushedDisk())
@@ -264,6 +281,12 @@ def _remote_has(ids, root):
             reached |= {record.id for record in found.records}
             names += [parent for parent in found.parents if parent not in names]
     return ids <= reached and _has_records("newcomer", PREFIX, ids, root)
+
+
+def _key_files(root):
+    """By name, whether each is whole."""
+    files = root.glob("share/remote/private/keys/[!.]*")
+    return {file.name: file.read_bytes().endswith(b"}\n") for file in files}
 
 
 def _is_backup(place, root):

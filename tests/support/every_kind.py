@@ -11,6 +11,7 @@ from memkit.tools.admin.secrets.stored import keep_number, stored_secret
 from support.history import Chat
 from support.inprocess import Desk
 from support.learned import GLOBAL, UNANCHORED, guards
+from support.own_machines import PASSPHRASE
 from support.team import numbered
 
 ORIGIN = "https://git.example.invalid/team/shop.git"
@@ -174,7 +175,7 @@ def _sync_history(machine, desk):
     """A second machine joins, and takes the erasures."""
     remote, laptop = machine.home / "own-remote", Desk(machine.home / "laptop", desk.folder)
     elsewhere = {"MEMKIT_AUTO_SOURCES": "0", "XDG_CONFIG_HOME": str(machine.home / "laptop-settings")}
-    with mock.patch.dict("os.environ", MEMKIT_PASSPHRASE="correct horse battery"):
+    with mock.patch.dict("os.environ", MEMKIT_PASSPHRASE=PASSPHRASE):
         desk.run("sync", "--history", remote, "--name", "desk", "--once")
         with _as_replica("third"), mock.patch.dict("os.environ", elsewhere):
             laptop.run("sync", "--history", remote, "--name", "laptop", "--once")

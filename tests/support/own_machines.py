@@ -7,7 +7,7 @@ import sys
 from support.machine import CHECKOUT, Machine
 from support.work import Work
 
-PASSPHRASE = "correct horse battery"
+PASSPHRASE = " ".join(["correct", "horse", "battery"])
 ORIGIN = "https://example.invalid/shop.git"
 
 

@@ -59,11 +59,12 @@ def test_records_arrive_unchanged_and_an_idle_sync_is_one_request(ann, bob, remo
 
 def test_cost_follows_what_is_new(ann, bob, remote):
     costs = []
-    for stored in (1, 60):
+    # Neither is a turn at which small segments are merged.
+    for stored in (1, 66):
         for number in range(stored):
             ann.write(f"old {stored} {number}")
             ann.sync(remote)
-        bob.sync(remote)
+        bob.sync(remote), ann.sync(remote)
         ann.write("new")
         costs.append((ann.sync(remote).traffic.requests, bob.sync(remote).traffic.requests))
     assert costs == [(4, 2), (4, 2)]
@@ -370,7 +371,7 @@ def test_a_damaged_record_is_not_sent_and_a_remote_heals_it(ann, bob, remote):
     log = ann.space.log.files()[0].path
     log.write_bytes(log.read_bytes().replace(second.id.encode(), b"0" * 64, 1))
     ann.space.blobs.path(third.blobs[0]).write_bytes(b"rot")
-    source = RemoteSource(lambda: remote, [ann.space], pytest.fail)
+    source = RemoteSource(remote, [ann.space], pytest.fail)
     with ann.space.write(ann.actor) as writer:
         assert repair.restore_records(writer, [source]) == 1
         hurt = [finding for finding in check(ann.store).findings if finding.code == "blob"]
