@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -57,8 +57,8 @@ class Evidence(Cache):
 
     def view(self, ask: Callable[[View], T], *, catch_up: bool = True) -> T:
         def with_view(db: sqlite3.Connection) -> T:
-            with engine_errors():
-                return ask(View(self, db, self.indexes, self._lasting))
+            with engine_errors(), closing(View(self, db, self.indexes, self._lasting)) as view:
+                return ask(view)
 
         return self.query(with_view, catch_up=catch_up)
 

@@ -47,6 +47,10 @@ class Catalogue:
         self._record = lru_cache(32)(self._read_record)
         self._entry = lru_cache(32)(lambda origin, path, raw: reader_for(origin, path).reread(raw))
 
+    def close(self) -> None:
+        """What it remembers points back at it, so megabytes of chunks would wait for a rare collection."""
+        vars(self).clear()
+
     def spans(self, ids: Iterable[int]) -> dict[int, Span]:
         wanted = msgspec.json.encode(list(ids)).decode()
         rows = self.db.execute(

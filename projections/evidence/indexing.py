@@ -34,8 +34,7 @@ SpooledTexts = dict[int, tuple[Path, int]]
 def build_shard(space: Space, build: Path, plan: Plan, spooled: SpooledTexts, folder: Path) -> None:
     space.erasures()
     index = TextIndex(folder, index_schema())
-    with closing(connect(build)) as db, engine_errors():
-        catalogue = Catalogue(space, db, {})
+    with closing(connect(build)) as db, closing(Catalogue(space, db, {})) as catalogue, engine_errors():
         for first, last in plan.pieces:
             spans = catalogue.spans_between(first, last)
             terms = (

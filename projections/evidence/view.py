@@ -39,12 +39,12 @@ class View(Catalogue):
         return Rules(self.space)
 
     @cached_property
-    def _machine_names(self) -> dict[str, str]:
-        return machine_names(self.space)
+    def _machines(self) -> tuple[dict[str, str], str]:
+        return machine_names(self.space), self.space.machine()
 
     def machine_name(self, thread: Thread) -> str:
         """Where it was held. Empty while the history is all of this machine."""
-        names, me = self._machine_names, self.space.machine()
+        names, me = self._machines
         if thread.machine or names.keys() - {me}:
             return names.get(thread.machine or me, thread.machine[:8])
         return ""
