@@ -17,6 +17,7 @@ from memkit.tools.history.arguments import RecallRequest
 from memkit.tools.history.recall import recall
 from memkit.tools.history.refresh import Refresher
 from support.machine import MEMKIT, Machine
+from support.serving import piped
 from support.work import Work
 
 WORDS = "alpha beta gamma delta epsilon zeta eta theta".split()
@@ -114,3 +115,16 @@ def test_an_erasure_redoes_only_what_held_the_word_and_equals_a_rebuild(fresh):
     fresh.run("rebuild")
     assert answers(fresh) == erased
     own.path.unlink()
+
+
+def test_a_server_keeps_nothing_of_what_its_searches_read(fresh):
+    fresh.run("capture")
+    with piped(fresh, "serve") as server:
+        server.initialize()
+        sizes_mb = []
+        for number in range(120):
+            found = server.call("memkit_recall", query=WORDS[number % len(WORDS)], limit=10)
+            assert found["structuredContent"]["candidates"]
+            status = Path(f"/proc/{server.process.pid}/status").read_text()
+            sizes_mb.append(int(status.split("RssAnon:")[1].split()[0]) / 1e3)
+    assert max(sizes_mb) - sizes_mb[10] < 8
