@@ -16,7 +16,7 @@ import msgspec
 from memkit.projections.evidence.tables import Tier
 
 # An erasure redoes a shard of each tier, so more is cheaper; every search visits them all.
-_SHARDS_WANTED = {"talk": 8, "activity": 16}
+_SHARDS_WANTED = {"talk": 8, "activity": 32}
 _SHARD_BYTES = (500_000, 32_000_000)
 _SMALL_SHARDS_MAX = 8
 _FIRST_SHARD_BYTES = 50_000
