@@ -1,5 +1,6 @@
 """One answer to what belongs to a project or a folder, whoever asks."""
 
+import gzip
 import json
 import os
 import shutil
@@ -127,6 +128,20 @@ def test_a_conversation_that_passed_through_an_excluded_folder_loses_that_stretc
     machine.run("capture")
     assert machine.json("exclude", "--erase", "--yes", shop / "client")["archivedConversations"] == 1
     assert stored(machine) == {"avocet", "egret"}
+
+
+@pytest.mark.parametrize("now", ["elsewhere/{}", "elsewhere/{}.gz", "{folder}/{}.gz"])
+def test_excluding_a_moved_or_packed_transcript_erases_what_was_archived_before(machine, now):
+    chat = Chat(machine).user("flock dunlin")
+    Chat(machine).user("flock egret")
+    machine.run("capture")
+    assert stored(machine) == {"dunlin", "egret"}
+    moved = chat.path.parents[1] / now.format(chat.path.name, folder=chat.path.parent.name)
+    moved.parent.mkdir(exist_ok=True)
+    moved.write_bytes((gzip.compress if now.endswith(".gz") else bytes)(chat.path.read_bytes()))
+    chat.path.unlink()
+    assert machine.json("exclude", "--erase", "--yes", moved)["archivedConversations"] == 1
+    assert stored(machine) == {"egret"}
 
 
 @pytest.fixture

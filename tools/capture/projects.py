@@ -1,14 +1,13 @@
 """Which projects a transcript belongs to, and whether the owner excluded one of them."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from memkit.projections.archive import Archive
-from memkit.projections.formats.home import Root, path_in
+from memkit.projections.formats.home import Root
 from memkit.projections.formats.registry import origin_named
 from memkit.projections.identity import canonical_identity
 from memkit.projections.rules import Rules
@@ -107,24 +106,12 @@ class Projects:
             card if card and not self.inherited(root, path) and (root, card) in self._unread_cards else None
         )
 
-    @cached_property
-    def _excluded_transcripts(self) -> set[str]:
-        """The names of excluded files that hold a session's id, and so mean that session anywhere."""
-        names = (reader_path(rule.path).rpartition("/")[2] for rule in self._rules.exclusions())
-        return {name for name in names if re.search(r"[0-9a-f]{8}-[0-9a-f]{4}-.*\.jsonl\Z", name)}
-
     def is_path_excluded(self, path: str) -> bool:
         return self._rules.has_exclusions and self._excluded.holds_path(path)
 
     def is_file_excluded(self, root: Root, path: str) -> bool:
-        """An excluded transcript stays so when its client packs or moves it, and so do its side files."""
-        if not self._rules.has_exclusions:
-            return False
-        plain = reader_path(path)
-        return any(
-            self._excluded.holds_path(path_text(path_in(root.folder, name)))
-            or name.rpartition("/")[2] in self._excluded_transcripts
-            for name in {path, plain, origin_named(root.origin).owner_of(plain) or plain}
+        return self._rules.has_exclusions and self._excluded.holds_file(
+            root.origin, path_text(root.folder), path_text(path)
         )
 
     def is_excluded(self, root: Root, path: str, folders: Iterable[str], identity: str | None) -> bool:

@@ -9,15 +9,18 @@ from hashlib import sha256
 from pathlib import Path
 
 from memkit.projections.evidence.projects import normal_path
+from memkit.projections.formats.home import path_in
+from memkit.projections.formats.registry import origin_named
 from memkit.projections.identity import canonical_identity
 from memkit.projections.rules import RuleText, rule_key
-from memkit.store.snapshot import Project, path_from_text, path_text
+from memkit.store.snapshot import Project, path_from_text, path_text, reader_path
 from memkit.store.store import Store
 from memkit.tools.common import paths
 from memkit.tools.common.repository import find_repository
 
 # Gemini CLI names a project's folder by the SHA-256 of its path; Claude Code and Pi, by its letters.
 _ENCODED_FOLDER = re.compile(r"[0-9a-f]{64}|-[^/]*")
+_NAMED_BY_SESSION = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-.*\.jsonl\Z")
 
 
 class Area:
@@ -36,6 +39,8 @@ class Area:
         self._subfolders: set[tuple[str, str]] = set()
         # What is left of an exclusion whose words were erased.
         self._keys: set[str] = set()
+        # The names of excluded files that hold a session's id, and so mean that session anywhere.
+        self._transcripts: set[str] = set()
         self._answers: dict[tuple[str, Project], bool] = {}
 
     def add_folder(self, path: str) -> "Area":
@@ -98,6 +103,8 @@ class Area:
 
     def add_exclusion(self, rule: RuleText, keys: Iterable[str] = ()) -> "Area":
         self._keys.update(keys)
+        if _NAMED_BY_SESSION.search(name := posixpath.basename(reader_path(rule.path))):
+            self._transcripts.add(name)
         return self.add_folder(rule.path).add_projects(
             [Project(rule.path, rule.identity)] if rule.identity else []
         )
@@ -113,6 +120,14 @@ class Area:
         above = {parent for name in names for parent in _with_parents(name)}
         return not self._compared_folders.isdisjoint(map(self._compared, above)) or (
             bool(self._keys) and not self._keys.isdisjoint(map(rule_key, above))
+        )
+
+    def holds_file(self, origin: str, root: str, path: str) -> bool:
+        """A transcript still belongs when its client packs or moves it, and so do its side files."""
+        plain = reader_path(path)
+        return any(
+            self.holds_path(path_in(root, name)) or posixpath.basename(name) in self._transcripts
+            for name in {path, plain, origin_named(origin).owner_of(plain) or plain}
         )
 
     def _holds(self, folder: str, project: Project) -> bool:

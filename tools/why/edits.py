@@ -13,9 +13,8 @@ from memkit.projections.evidence.line_marks import Side, side_of
 from memkit.projections.evidence.projects import normal_path
 from memkit.projections.evidence.tables import Span, Thread
 from memkit.projections.evidence.view import View
-from memkit.projections.formats.home import Root
-from memkit.store.snapshot import path_from_text
-from memkit.tools.capture.projects import Projects, excluded_area
+from memkit.store.machines import without_machine
+from memkit.tools.capture.projects import excluded_area
 from memkit.tools.common import paths
 from memkit.tools.common.area import Area
 from memkit.tools.common.repository import Repository, find_repository
@@ -95,10 +94,9 @@ class Edits:
         if not view.rules.has_exclusions:
             return True
         place, source = view.place(span.place), view.source(span.strand)
-        root = Root(source.origin, path_from_text(source.root))
         return not (
             self._excluded.holds(place.workdir, place.name.project)
-            or Projects(view.store, view.rules).is_file_excluded(root, path_from_text(source.path))
+            or self._excluded.holds_file(source.origin, without_machine(source.root), source.path)
         )
 
     @cached_property

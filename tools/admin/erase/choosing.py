@@ -5,7 +5,6 @@ from functools import cache
 
 from msgspec import Struct
 
-from memkit.projections.formats.home import path_in
 from memkit.projections.formats.model import Entry, Session, Text
 from memkit.projections.formats.origin import stem_of
 from memkit.projections.formats.registry import origin_named
@@ -63,9 +62,8 @@ class Belonging:
 
     def _is_by_path(self, version: Version) -> bool:
         source = version.source
-        paths = {source.path, origin_named(source.origin).owner_of(reader_path(source.path)) or source.path}
         root = without_machine(source.root)
-        return self._as_capture and any(self._area.holds_path(path_in(root, path)) for path in paths)
+        return self._as_capture and self._area.holds_file(source.origin, root, source.path)
 
     def _owner(self, version: Version) -> Version | None:
         source = version.source
