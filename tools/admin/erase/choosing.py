@@ -25,6 +25,8 @@ class Belonging:
         """With `as_capture`, the file's path and any `cwd` in a record count too, as for a capture."""
         self._area, self._as_capture = area, as_capture
         self._by_path = {(v.source.root, reader_path(v.source.path)): v for v in versions}
+        # It is asked for every message of a file, and resolves links on disk.
+        self._is_by_path = cache(self._find_is_by_path)
         self._side_files_named = cache(self._find_side_files_named)
 
     def touches(self, version: Version) -> bool:
@@ -60,7 +62,7 @@ class Belonging:
         owner = self._owner(version) if version.is_side_file else None
         return owner is not None and self._side_files_named(owner, version.source.path.rpartition("/")[2])
 
-    def _is_by_path(self, version: Version) -> bool:
+    def _find_is_by_path(self, version: Version) -> bool:
         source = version.source
         root = without_machine(source.root)
         return self._as_capture and self._area.holds_file(source.origin, root, source.path)
